@@ -10,7 +10,7 @@ from baselines.algorithms.eager import EagerKernelUCB
 from baselines.algorithms.federated.async_lin import AsyncLinUCB
 from baselines.algorithms.federated.nystrom import NystromKernelUCB
 from baselines.algorithms.federated.sync_kernel import SyncKernelUCB
-from baselines.algorithms.fitted.policy import FittedKernelUCB
+from baselines.algorithms.fitted import FittedKernelUCB
 from baselines.algorithms.gossip import GossipUCB
 from baselines.algorithms.greedy import Greedy
 from baselines.algorithms.independent import KernelUCB

@@ -160,7 +160,7 @@ class Learner:
 
 def _batches() -> Any:
     """Imports the rule that `spread` stands for, which is built on the public names above this."""
-    from baselines.algorithms.fitted import batches
+    from baselines.fitted import batches
 
     return batches
 

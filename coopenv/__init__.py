@@ -35,7 +35,7 @@ from coopenv.spaces import Message, Observation, messages
 from coopenv.tasks.make import make, make_for, register_task, task_function, task_ids, task_summary
 from coopenv.tasks.make import register_tasks as _register_tasks
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "RBF",

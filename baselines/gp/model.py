@@ -109,7 +109,7 @@ class Model:
         own = self._estimator if len(senders) > 1 else None
         if self._parts:
             # The `fit_` keywords stand for a hook that is built on the public names, above this.
-            from baselines.algorithms.fitted.schedule import Fitter
+            from baselines.fitted.schedule import Fitter
 
             own = Fitter(self._parts, similarity=own, approximate=self.features is not None)
         users = copy.deepcopy(self._refit, {id(self.briefing): self.briefing})

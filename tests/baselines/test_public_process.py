@@ -279,7 +279,7 @@ def test_the_fitted_baseline_imports_only_public_names():
         for file in files
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("baselines")
-        if not node.module.startswith("baselines.algorithms.fitted")
+        if not node.module.startswith("baselines.fitted")
         for alias in node.names
     }
     assert "Prior" in used and used <= set(baselines.__all__)

@@ -8,10 +8,10 @@ from sklearn import gaussian_process as gp
 
 import coopenv
 from baselines import Samples
-from baselines.algorithms.fitted import hyperparameters, optimiser
-from baselines.algorithms.fitted.explanations import change_point
-from baselines.algorithms.fitted.fit import Fit
-from baselines.algorithms.fitted.hyperparameters import (
+from baselines.fitted import hyperparameters, optimiser
+from baselines.fitted.explanations import change_point
+from baselines.fitted.fit import Fit
+from baselines.fitted.hyperparameters import (
     Drift,
     Intercepts,
     LengthScales,
@@ -20,8 +20,8 @@ from baselines.algorithms.fitted.hyperparameters import (
     OutputScales,
     Sharing,
 )
-from baselines.algorithms.fitted.kernels import Mahalanobis
-from baselines.algorithms.fitted.optimiser import Optimiser
+from baselines.fitted.kernels import Mahalanobis
+from baselines.fitted.optimiser import Optimiser
 from tests.baselines.drawn import TOLD, TWO_GROUPS, covariance, drawn, prior_of
 
 

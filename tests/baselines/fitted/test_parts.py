@@ -6,7 +6,7 @@ import pytest
 
 import baselines
 import coopenv
-from baselines.algorithms.fitted.kernels import WithNugget
+from baselines.fitted.kernels import WithNugget
 from tests.baselines.drawn import drawn, prior_of
 
 ALIKE = prior_of(np.ones((8, 8)))

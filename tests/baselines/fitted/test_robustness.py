@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import baselines
 import coopenv
-from baselines.algorithms.fitted.outliers import Outliers
+from baselines.fitted.outliers import Outliers
 from tests.baselines.drawn import TOLD, drawn, prior_of
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Agents see arms as float32")
@@ -123,6 +123,6 @@ def test_a_fit_that_fails_keeps_the_last_prior(monkeypatch):
     coopenv.play(env, policy, seed=1000)
     posterior = policy.posterior(0)
     last = posterior.prior
-    monkeypatch.setattr("baselines.algorithms.fitted.optimiser._newton", lambda *_: np.log(-1.0))
+    monkeypatch.setattr("baselines.fitted.optimiser._newton", lambda *_: np.log(-1.0))
     posterior.add([coopenv.Message(t, 0, np.ones(2) / t, 1e9) for t in range(8, 14)])
     assert posterior.prior is last and last.similarity.max() > 1e6

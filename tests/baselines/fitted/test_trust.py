@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
-from baselines.algorithms.fitted import trust
-from baselines.algorithms.fitted.fit import Fit
+from baselines.fitted import trust
+from baselines.fitted.fit import Fit
 from baselines.gp.similarity.peers import Peers
 from tests.baselines.drawn import TOLD, TWO_GROUPS, covariance, drawn, prior_of
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from baselines.algorithms.fitted import trust
-from baselines.algorithms.fitted.explanations import ALARM, CLEAR, Explainer, Explanation
-from baselines.algorithms.fitted.fit import Fit
-from baselines.algorithms.fitted.outliers import Outliers
-from baselines.algorithms.fitted.units import rescaled
+from baselines.fitted import trust
+from baselines.fitted.explanations import ALARM, CLEAR, Explainer, Explanation
+from baselines.fitted.fit import Fit
+from baselines.fitted.outliers import Outliers
+from baselines.fitted.units import rescaled
 from baselines.gp import Prior, Samples, next_refit
 from coopenv import Briefing, FloatArray
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baselines.algorithms.fitted import hyperparameters as hyper
-from baselines.algorithms.fitted import trust
-from baselines.algorithms.fitted.fit import Fit
-from baselines.algorithms.fitted.optimiser import Hyperparameter, Optimiser
+from baselines.fitted import hyperparameters as hyper
+from baselines.fitted import trust
+from baselines.fitted.fit import Fit
+from baselines.fitted.optimiser import Hyperparameter, Optimiser
 from baselines.gp import MarginalLikelihood, Prior
 from coopenv import RBF, Briefing, FloatArray, Matern
 

@@ -14,8 +14,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import median_filter
 
-from baselines.algorithms.fitted.fit import Fit
-from baselines.algorithms.fitted.kernels import arm_keys
+from baselines.fitted.fit import Fit
+from baselines.fitted.kernels import arm_keys
 from baselines.gp import Prior, Samples
 from coopenv import BoolArray, FloatArray, IndexArray
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from baselines.algorithms.fitted.fit import Derivatives, Fit
+from baselines.fitted.fit import Derivatives, Fit
 from baselines.gp import Prior
 from coopenv import BoolArray, FloatArray
 

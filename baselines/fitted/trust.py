@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from baselines.algorithms.fitted.fit import Fit
+from baselines.fitted.fit import Fit
 from baselines.gp import Samples
 from coopenv import BoolArray, FloatArray, IndexArray
 

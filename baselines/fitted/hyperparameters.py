@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from baselines.algorithms.fitted.fit import Derivatives, Fit
-from baselines.algorithms.fitted.kernels import Mahalanobis, WithNugget, arm_keys
-from baselines.algorithms.fitted.optimiser import Block
+from baselines.fitted.fit import Derivatives, Fit
+from baselines.fitted.kernels import Mahalanobis, WithNugget, arm_keys
+from baselines.fitted.optimiser import Block
 from baselines.gp import Prior
 from coopenv import RBF, FloatArray, Matern
 
