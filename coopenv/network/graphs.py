@@ -67,8 +67,8 @@ def connected_piece(graph: nx.Graph, num_nodes: int, seed: int = 0) -> nx.Graph:
     roomy = set().union(*(nodes for nodes in components if len(nodes) >= num_nodes))
     if not roomy:
         raise ValueError(
-            f"num_nodes is {num_nodes:,}, but the graph's largest connected component has only "
-            f"{max(map(len, components), default=0):,} nodes"
+            f"A piece of {num_nodes:,} nodes is too large: the graph's largest connected component "
+            f"has only {max(map(len, components), default=0):,} nodes"
         )
 
     position = {node: i for i, node in enumerate(graph)}

@@ -18,6 +18,7 @@ from coopenv.io.graphs.node_link import read_node_link
 from coopenv.io.graphs.pajek import read_pajek
 from coopenv.io.text import decode, read_bytes
 from coopenv.io.workbook import ZIP, workbook_sheet
+from coopenv.network.graphs import connected_piece
 
 _READERS = {
     "mtx": read_matrix_market,
@@ -56,6 +57,7 @@ def load_graph(
     delimiter: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    piece: int | None = None,
 ) -> nx.Graph:
     """Returns the simple undirected graph in a file, or the one with a name.
 
@@ -66,14 +68,27 @@ def load_graph(
         source: a file, gzipped or not: an edge list (text or .xlsx), an adjacency list, Matrix
             Market, Pajek, GML, GraphML, GEXF or node-link JSON. If there is no such file, a TopoHub
             name such as "topozoo/Geant2012", or "complete:N", "path:N", "cycle:N", "star:N",
-            "grid:RxC" or "ring:N:K".
+            "grid:RxC", "ring:N:K", "gnp:N:P" or "regular:N:K".
         format: "edgelist", "adjlist", "mtx", "pajek", "gml", "graphml", "gexf" or "json".
         header: whether an edge list has a header.
         columns: the two columns of an edge list that hold the ends, by header or from 0.
         delimiter: what parts a list's cells; " " stands for any white space.
         encoding: that of a text file.
         sheet: the worksheet of an .xlsx file.
+        piece: keeps only so many nodes, as `connected_piece` does with seed 0.
     """
+    if piece is not None:
+        piece = checks.whole_number("piece", piece, at_least=1)
+        whole = load_graph(
+            source,
+            format=format,
+            header=header,
+            columns=columns,
+            delimiter=delimiter,
+            encoding=encoding,
+            sheet=sheet,
+        )
+        return connected_piece(whole, piece)
     if not isinstance(source, str | os.PathLike):
         raise ValueError(f"source must be a file's path or a graph's name; got {source!r}")
     format = None if format is None else checks.known("format", format, _FORMATS)

@@ -3,7 +3,7 @@ import sys
 import networkx as nx
 import pytest
 
-from coopenv import load_graph
+from coopenv import connected_piece, load_graph
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,11 @@ def test_generated_shapes(name, size, edges):
     [
         ("cylce:4", "Did you mean 'cycle'"),
         ("grid:4", "grid:RxC"),
+        ("gnp:10", "gnp:N:P"),
+        ("gnp:10:1.5", "at most 1"),
+        ("gnp:200:0.005", r"hardly ever connected. Raise P to about ln\(N\) / N = 0.026"),
+        ("regular:5:3", "N or K be even"),
+        ("regular:4:4", "from 2 to N - 1"),
         ("path:0", "from 1 up"),
         ("complete:1000000", "past the limit of 10,000,000 edges"),
         ("path:1000000000", "past the limit of 2,000,000 nodes"),
@@ -38,6 +43,41 @@ def test_generated_shapes(name, size, edges):
 def test_bad_shapes(name, message):
     with pytest.raises(ValueError, match=message):
         load_graph(name)
+
+
+@pytest.mark.parametrize(("n", "p"), [(1, 0.5), (2, 0.1), (20, 0.1), (200, 0.7), (30, 1)])
+def test_gnp_is_connected_and_as_dense_as_asked(n, p):
+    graph = load_graph(f"gnp:{n}:{p}")
+    assert list(graph) == list(range(n)) and nx.is_connected(graph)
+    pairs = n * (n - 1) / 2
+    assert abs(graph.number_of_edges() - p * pairs) <= 4 * (pairs * p * (1 - p)) ** 0.5
+
+
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (3, 2), (4, 3), (50, 2), (50, 3), (51, 4), (9, 8)])
+def test_regular_is_connected_with_equal_degrees(n, k):
+    graph = load_graph(f"regular:{n}:{k}")
+    assert list(graph) == list(range(n)) and nx.is_connected(graph)
+    assert {degree for _, degree in graph.degree} == {k}
+
+
+def test_regular_mixes_as_a_random_graph_does():
+    # Friedman's theorem puts the second eigenvalue near 2 sqrt(k - 1) = 3.46; a ring's is near 4.
+    eigenvalues = sorted(nx.adjacency_spectrum(load_graph("regular:200:4")).real)
+    assert eigenvalues[-2] < 3.55
+
+
+@pytest.mark.parametrize(
+    ("name", "edges"),
+    [("gnp:6:0.4", "02 04 05 13 24 35"), ("regular:6:3", "01 02 03 14 15 23 25 34 45")],
+)
+def test_a_random_graph_never_changes(name, edges):
+    assert " ".join(f"{u}{v}" for u, v in load_graph(name).edges) == edges
+
+
+def test_a_piece_is_the_one_of_seed_0():
+    piece = load_graph("grid:9x9", piece=12)
+    assert nx.utils.graphs_equal(piece, connected_piece(load_graph("grid:9x9"), 12, seed=0))
+    assert len(piece) == 12
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a file's name cannot hold a colon")
