@@ -33,6 +33,7 @@ class Rules:
     decimal: str | None = None
     skip_missing: bool = False
     period: float | str | None = None
+    time_format: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
