@@ -1,137 +1,144 @@
-"""Writing a command's outputs, so that no file of the user's is ever replaced.
+"""Writing a command's outputs, so that no work of the user's is lost.
 
-An existing file is replaced only if it is empty, or if coopenv wrote it as the same kind of output
-and nobody has edited it since. Its first bytes say who wrote it, and a checksum inside it, its
-seal, says whether it was edited. Since a file is judged by its content, no link or other spelling
-of a path gets round the rule.
+An existing file is replaced only if it is byte for byte what coopenv wrote under that name. A hidden
+file in each folder lists the checksums, so a folder may be moved, or kept in git.
 """
 
 import hashlib
 import os
-import re
+import stat
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
-from leaderboard.json_files import write_atomically
-
-Kind = Literal["csv", "entry", "experiment", "latex", "page", "picture", "readme", "tuning"]
-
-# `write` and `sealed` replace the zeros with the checksum of the content that holds them.
-SEAL = "coopenv-seal:" + "0" * 16
-_ANY_SEAL = re.compile(rb"coopenv-seal:[0-9a-f]{16}")
-_JSON = rb'\{\n "format": "coopenv-%b"'
-# How each kind begins, in this release and in those before seals.
-_STARTS: dict[Kind, bytes] = {
-    "csv": rb'(policy,task|board,name),.*(reads_messages|_curve"?)\n',
-    "entry": _JSON % b"entry",
-    "experiment": rb"# Written by coopenv\..*\n.*coopenv-seal:",
-    "latex": rb"% .*Needs booktabs",
-    "page": rb"(?s).*<title>coopenv leaderboard",
-    # An earlier release's PNG file is known by its 130 dots an inch, or 0x13fe a metre.
-    "picture": rb"(?s)\x89PNG.*?Software\0(coopenv|Matplotlib.*?pHYs\0\0\x13\xfe)"
-    rb"|%PDF-1\.4\n%\xac\xdc \xab\xba|<\?xml[^>]*>\n<!DOCTYPE svg.*Matplotlib",
-    "readme": rb"(<!--.*\n+)?# Leaderboard: ",
-    "tuning": _JSON % b"tuning",
-}
-_START_BYTES = 2**16
+CHECKSUMS = ".coopenv-outputs"
 
 
-def check(path: Path, kind: Kind, reads: Iterable[object] = ()) -> None:
-    """Makes the file's folder, and raises a ValueError now if `write` would refuse later.
+def check(
+    path: Path, inputs: Iterable[object] = (), *old: Iterable[object], force: bool = False
+) -> None:
+    """Makes the file's folder, and raises a ValueError if the file may not be written.
 
     Args:
         path: where the output is to go.
-        kind: what it is.
-        reads: the command's inputs. Whatever is not the path of a file is ignored.
+        inputs: what the command reads. Whatever is not the path of a file is ignored.
+        force: whether any file but an input may be replaced.
     """
-    check_not_read(path, reads)
+    inputs = old[0] if old else inputs
+    if any(is_same(path, source) for source in inputs):
+        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
     if path.is_dir():
         raise ValueError(f"{path} is a folder, and a file's name is needed")
-    if fault := why_kept(path, kind):
-        raise ValueError(f"{path} {fault}, so it is left alone. Give another path, or remove it.")
-    (folder := _target(path).parent).mkdir(parents=True, exist_ok=True)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not an ordinary file, so it is left alone. Give another path.")
+    if not (force or _is_replaceable(path)):
+        raise ValueError(
+            f"{path} was edited, or coopenv has no record of writing it, so it is left alone. "
+            "Give another path, or --force to replace it."
+        )
+    folder = _target(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise ValueError(f"The folder {path.parent} cannot be written to")
 
 
-def check_not_read(path: Path, reads: Iterable[object]) -> None:
-    """Raises a ValueError if an output is one of the command's inputs, under any name."""
-    if any(is_same(path, source) for source in reads):
-        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
+def write(path: Path, content: str | bytes, *old: str, force: bool = False) -> None:
+    """Writes an output and records its checksum, or raises as `check` does."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    unchanged = path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+    check(path, force=force or unchanged)
+    target = _target(path)
+    # The checksum is added first and none is removed. So at no moment does another command find an
+    # output without its checksum, and there is no need for a lock.
+    line = _line(target, hashlib.sha256(data).hexdigest())
+    if line not in _checksums(target.parent):
+        with (target.parent / CHECKSUMS).open("ab") as checksums:
+            checksums.write(line)
+    write_atomically(target, data)
+
+
+def free(path: Path, inputs: Iterable[object] = ()) -> Path:
+    """Returns the path, or the next name that may be written. It is for a path that nobody chose."""
+    inputs = list(inputs)
+    while not _is_replaceable(path) or any(is_same(path, source) for source in inputs):
+        path = path.with_stem(f"{path.stem}-again")
+    return path
 
 
 def is_same(path: Path, other: object) -> bool:
     """Returns whether `other` is a path to the same existing file."""
+    if not isinstance(other, str | Path):
+        return False
     try:
-        return isinstance(other, str | Path) and path.samefile(os.path.expanduser(other))  # noqa: PTH111 (never raises)
-    except (OSError, ValueError):
+        return path.samefile(Path(other).expanduser())
+    except (OSError, ValueError, RuntimeError):  # The text is no path.
         return False
 
 
-def write(path: Path, content: str | bytes, kind: Kind) -> None:
-    """Checks the path, fills in the content's `SEAL` and writes it in one step."""
-    check(path, kind)
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    write_atomically(_target(path), _sealed(data, _salt(path, kind)))
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replaces a file in one step and keeps its mode. A reader sees the old content or the new."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with partial.open("wb") as file:
+            if path.exists():
+                partial.chmod(stat.S_IMODE(path.stat().st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def sealed(text: str) -> str:
-    """Returns the text as `write` would store it."""
-    return _sealed(text.encode(errors="replace")).decode()
-
-
-def free(path: Path, kind: Kind) -> Path:
-    """Returns the path, or the next name that may be written. It is for a path nobody chose."""
-    while why_kept(path, kind):
-        path = next_name(path)
-    return path
-
-
-def next_name(path: Path) -> Path:
-    """Returns the name to try when a file is to be kept."""
-    return path.with_stem(f"{path.stem}-again")
-
-
-def why_kept(path: Path, kind: Kind) -> str | None:
-    """Returns why the file at this path may not be replaced, or None if it may or is absent."""
-    if not path.exists():
-        return None
+def _is_replaceable(path: Path) -> bool:
+    """Returns whether the file is absent, empty or as coopenv wrote it."""
     if not path.is_file():
-        return "is not an ordinary file"
+        return not path.exists()
+    if path.stat().st_size == 0:
+        return True
     with path.open("rb") as file:
-        if not (start := file.read(_START_BYTES)):
-            return None
-        data = start + file.read() if re.match(_STARTS[kind], _unix(start)) else b""
-    # Matplotlib dates a picture unless it is told not to, as it is here.
-    if not data or (kind == "picture" and re.search(rb"/CreationDate|<dc:date>", data)):
-        return f"is not {'an' if kind[0] == 'e' else 'a'} {kind} file as coopenv writes them"
-    intact = _is_rectangular(data) if kind == "csv" else _sealed(data, _salt(path, kind)) == data
-    return None if intact else "was edited after coopenv wrote it"
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    target = _target(path)
+    return _line(target, checksum) in _checksums(target.parent)
 
 
-def _sealed(data: bytes, salt: bytes = b"") -> bytes:
-    blank = _ANY_SEAL.sub(SEAL.encode(), _unix(data), count=1)
-    checksum = hashlib.sha256(salt + blank).hexdigest()[:16]
-    return _ANY_SEAL.sub(f"coopenv-seal:{checksum}".encode(), data, count=1)
+def _line(path: Path, checksum: str) -> bytes:
+    return os.fsencode(f"{checksum}  {path.name}\n")
 
 
-def _salt(path: Path, kind: Kind) -> bytes:
-    """Ties an experiment's seal to its name and folder, so that a copy counts as the user's."""
-    return os.fsencode("/".join(_target(path).parts[-2:])) if kind == "experiment" else b""
-
-
-def _is_rectangular(data: bytes) -> bool:
-    """CSV has no place for a seal, so only an edit that breaks the table's shape can be seen."""
-    lines = re.sub(rb'"[^"]*"', b"", data).splitlines()
-    return len({line.count(b",") for line in lines}) == 1
-
-
-def _unix(data: bytes) -> bytes:
-    """Undoes the line ends that git may have given a file, which are no edit."""
-    return data.replace(b"\r\n", b"\n")
+def _checksums(folder: Path) -> bytes:
+    path = folder / CHECKSUMS
+    return path.read_bytes().replace(b"\r\n", b"\n") if path.exists() else b""
 
 
 def _target(path: Path) -> Path:
     """Returns the file that a link points to, so that writing keeps the link."""
     return Path(os.path.realpath(path))
+
+
+# The callers of these are moving to the functions above.
+Kind = str
+SEAL = "coopenv-seal:" + "0" * 16
+
+
+def sealed(text: str) -> str:
+    import re
+
+    blank = re.sub(r"coopenv-seal:[0-9a-f]{16}", SEAL, text, count=1)
+    checksum = hashlib.sha256(blank.encode(errors="replace")).hexdigest()[:16]
+    return blank.replace(SEAL, f"coopenv-seal:{checksum}", 1)
+
+
+def why_kept(path: Path, kind: str) -> bool:
+    return not _is_replaceable(path)
+
+
+def next_name(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-again")
+
+
+def check_not_read(path: Path, reads: Iterable[object]) -> None:
+    if any(is_same(path, source) for source in reads):
+        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")

@@ -1,1 +1,31 @@
-"""Running jobs: what is to be run, the workers that run it, and the store of results."""
+"""Playing runs, each in a new process, and storing their records."""
+
+from leaderboard.running.jobs import Job, Scenario
+from leaderboard.running.locality import warn_of_audit
+from leaderboard.running.policy_spec import PolicySpec
+from leaderboard.running.records import Record, checkpoints
+from leaderboard.running.runner import (
+    DEFAULT_FOLDER,
+    Run,
+    Runner,
+    RunsFailed,
+    describe_failures,
+    failures,
+    run_jobs,
+)
+
+__all__ = [
+    "DEFAULT_FOLDER",
+    "Job",
+    "PolicySpec",
+    "Record",
+    "Run",
+    "Runner",
+    "RunsFailed",
+    "Scenario",
+    "checkpoints",
+    "describe_failures",
+    "failures",
+    "run_jobs",
+    "warn_of_audit",
+]

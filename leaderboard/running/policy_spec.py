@@ -63,6 +63,23 @@ class PolicySpec:
             packed=packed,
         )
 
+    @property
+    def files(self) -> list[Any]:
+        """The user's files that it reads."""
+        return [s.path for s in self.packed.sources.modules.values()] + list(self.parameters.values())
+
+    @property
+    def is_importable(self) -> bool:
+        """Whether others can run it from its target."""
+        return not self.target.startswith("__main__:")
+
+    @property
+    def summary(self) -> str:
+        """The first line of its docstring."""
+        with self.built() as policy:
+            described = policy.agent_class if isinstance(policy, coopenv.PerAgent) else type(policy)
+            return (described.__doc__ or "").strip().partition("\n")[0]
+
     @contextmanager
     def built(self) -> Iterator[coopenv.Policy]:
         """Gives a new policy that shares no state with any other."""

@@ -34,6 +34,9 @@ class Record(json_files.Model):
     diagnostic_agents: dict[str, list[int]] = {}  # noqa: RUF012
     messages: int = 0
     scalars: int = 0
+    messages_curve: list[int] = []  # noqa: RUF012
+    scalars_curve: list[int] = []  # noqa: RUF012
+    metrics: dict[str, list[float | None]] = {}  # noqa: RUF012
     cpu_seconds: float = 0.0
     versions: dict[str, str] = {}  # noqa: RUF012
     inputs: dict[str, str] = {}  # noqa: RUF012

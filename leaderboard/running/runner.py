@@ -61,6 +61,7 @@ class Runner:
     progress: bool = True
     redo: bool = False
     start_method: str | None = None
+    reuse: bool = False
 
     def __post_init__(self) -> None:
         if self.workers is not None:

@@ -74,6 +74,11 @@ class Scenario:
         """What tables call it."""
         return "your problem" if self.task is None else self.task
 
+    @property
+    def files(self) -> list[Any]:
+        """The user's files that it reads."""
+        return [s.path for s in self.packed.sources.modules.values()] + list(self.options.values())
+
     @contextmanager
     def made(self, policy: coopenv.Policy | None = None) -> Iterator[coopenv.CoopEnv]:
         """Gives a new env, perhaps wrapped, with the messaging that the policy needs."""
