@@ -1,7 +1,7 @@
 """What the environment asks of a problem. Any object of this shape will do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, cast
 
 import networkx as nx
@@ -14,6 +14,10 @@ from coopenv.problems.precision import float32_arms
 
 # K_z between two arrays of agent indices.
 AgentKernel: TypeAlias = Callable[[IndexArray, IndexArray], FloatArray]
+# A round's arms and their true means, as arrays or as lists with an entry for each agent.
+DecisionSets: TypeAlias = tuple[FloatArray | list[FloatArray], FloatArray | list[FloatArray]]
+
+DEFAULT_KERNEL = RBF(1.0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,7 +36,7 @@ class Facts:
         norm_bound: a bound on the RKHS norm of (F - prior_mean) / prior_scale, or None.
     """
 
-    action_kernel: Kernel = field(default_factory=RBF)
+    action_kernel: Kernel = DEFAULT_KERNEL
     contexts: FloatArray | None = None
     similarity: AgentKernel | None = None
     arm_pool: FloatArray | None = None
@@ -71,13 +75,16 @@ def _shared_pool(pool: Any) -> FloatArray:
 class Instance(Protocol):
     """One draw of a problem, for agents in the graph's node order.
 
-    It may also have `optimum`, (agents,), the values to measure regret against, and `bernoulli`,
-    True if its rewards are 0 or 1.
+    These members are optional:
 
-    Regret assumes that agents do not affect one another's rewards. Where they do, as with
-    collisions or a global objective, give it a method `outcome(arms, rng)` in place of `rewards`.
-    That takes every agent's arm index, with -1 for a sleeper, and returns their rewards and their
-    regrets, both (agents,). A sleeper's are taken as 0.
+    - `optimum`, (agents,), has the values to measure regret against.
+    - `bernoulli` is True if the rewards are 0 or 1.
+    - `outcome(arms, rng)` replaces `rewards` where agents affect one another, as with collisions
+      or a global objective. It takes every agent's arm index, with -1 for a sleeper, and returns
+      their rewards and their regrets, both (agents,). A sleeper gets no reward, but its regret
+      counts, so the group's regret may be shared out in any way.
+    - `metrics(episode, reports)` returns numbers by name, which are recorded beside the regret.
+      It takes the `Episode` so far, and a list with each agent's `diagnostics()`.
 
     What its methods take from `rng` must not depend on any action, so that every policy meets
     the same draws.
@@ -87,8 +94,13 @@ class Instance(Protocol):
     def facts(self) -> Facts:
         """What the briefing tells."""
 
-    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        """Returns one round's arms, (agents, K, d) float32, and their true means, (agents, K)."""
+    def decision_sets(self, rng: np.random.Generator) -> DecisionSets:
+        """Returns one round's arms, (agents, K, d) float32, and their true means, (agents, K).
+
+        For unequal sets, it returns two lists in every round, with an agent's n arms, (n, d), and
+        their means, (n,), for any n up to K. The env fills a short set by repeating it, so that
+        its arm k is the list's arm k % n. An agent with no arm sleeps in that round.
+        """
 
     def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Returns the noisy rewards, (agents,), of played arms with these true means."""
