@@ -21,14 +21,16 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",
+    "sphinx_copybutton",
     "site_board",
     "site_contents",
+    "site_definitions",
     "site_maths",
     "site_reference",
 ]
 root_doc = "docs/index"
-source_suffix = {".md": "markdown"}
-include_patterns = ["docs/**", "coopenv/**", "leaderboard/**", "README.md", "CONTRIBUTING.md"]
+source_suffix = {".md": "markdown", ".py": "markdown"}
+include_patterns = ["*.md", "docs/**.md", "coopenv/**.md", "leaderboard/**.md"]
 exclude_patterns = [".*", "site"]
 
 myst_enable_extensions = ["dollarmath", "html_image"]
@@ -47,10 +49,21 @@ toc_object_entries = False
 
 html_theme = "furo"
 html_title = f"coopenv {release}"
+templates_path = ["_site/templates"]
+html_sidebars = {
+    "**": [
+        "sidebar/brand.html",
+        "sidebar/search.html",
+        "sidebar/scroll-start.html",
+        "board-link.html",
+        "sidebar/navigation.html",
+        "sidebar/scroll-end.html",
+    ]
+}
 html_static_path = ["_site/static"]
 html_css_files = ["manual.css"]
 html_extra_path = ["_site/root"]
 html_copy_source = False
 html_show_copyright = False
 html_show_search_summary = False  # A page that was opened as a file may not fetch the others.
-html_math_renderer = "mathml"
+html_math_renderer = "svg"

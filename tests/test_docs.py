@@ -1,75 +1,23 @@
-"""Runs the manual: every `python` and `bash` block of the README and the docs.
+"""Runs the manual: every `python` and `bash` block, and each experiment in a short form."""
 
-A page runs from top to bottom in an empty folder and a process of its own. Its python blocks share
-their variables; each bash block gets a new shell, which stops at the first failing command. A
-python block whose first line is a comment such as `# my_agent.py` is also saved under that name.
-Commands that install something or take minutes belong in `console` blocks. Of those, each
-`coopenv run` and `coopenv sweep` is run in a short form.
-"""
-
-import json
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
+from code import compile_command
 
+import numpy as np
 import pytest
-from markdown_it import MarkdownIt
+from matplotlib.image import imread
+from scipy.spatial import KDTree
 
 import coopenv
+from scripts import manual
+from scripts.manual import DOCS, ROOT, blocks_of, run
 
-ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
-HUNG_AFTER_SECONDS = 1200
-
-RUNNER = """
-def _run_page():
-    import importlib, json, pathlib, subprocess, sys
-
-    page, blocks = json.load(sys.stdin)
-    for language, line, name, code in blocks:
-        print(f"--- {page}:{line}", flush=True)
-        if name:
-            pathlib.Path(name).write_text(code, encoding="utf-8")
-            importlib.invalidate_caches()
-        if language == "python":  # The blank lines make a traceback point into the page.
-            exec(compile("\\n" * line + code, page, "exec"), globals())
-        elif subprocess.run(["bash", "-eo", "pipefail", "-c", code]).returncode:
-            sys.exit(f"The bash block at {page}:{line} failed")
-
-_run_page()
-"""
-
-
-def blocks_of(page, languages=("python", "bash")):
-    """Returns each block's language, the line of its fence, its file name if any, and its code."""
-    blocks = []
-    for token in MarkdownIt().parse(page.read_text(encoding="utf-8")):
-        if token.type == "fence" and (language := token.info.strip().split(" ")[0]) in languages:
-            named = (
-                re.match(r"# ([\w-]+\.py)\s*\n", token.content) if language == "python" else None
-            )
-            blocks.append((language, token.map[0] + 1, named and named[1], token.content))
-    return blocks
-
-
-def run(page, blocks, folder):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    return subprocess.run(
-        [sys.executable, "-c", RUNNER],
-        input=json.dumps([str(page), blocks]),
-        cwd=folder,
-        env=os.environ | {"PATH": path, "MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        timeout=HUNG_AFTER_SECONDS,
-    )
-
-
-PAGES = [page for page in [README, *sorted(ROOT.glob("docs/**/*.md"))] if blocks_of(page)]
+TUTORIAL = DOCS / "tutorial.md"
+PAGES = [page for page in [README, *sorted(DOCS.rglob("*.md"))] if blocks_of(page)]
+PAGES.remove(TUTORIAL)  # It has a test of its own.
 
 
 @pytest.mark.full
@@ -93,7 +41,7 @@ def experiments_of(page):
 @pytest.mark.full
 @pytest.mark.parametrize(
     "page",
-    [page for page in sorted(ROOT.glob("docs/**/*.md")) if experiments_of(page)],
+    [page for page in sorted(DOCS.rglob("*.md")) if experiments_of(page)],
     ids=lambda page: page.name,
 )
 def test_the_pages_experiments_run(page, tmp_path):
@@ -108,11 +56,69 @@ def test_the_readmes_python_runs(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
-def test_the_tutorial_draws_each_picture_that_it_shows():
-    page = ROOT / "docs" / "tutorial.md"
-    shown = re.findall(r"\(images/(.+?)\)", page.read_text(encoding="utf-8"))
-    drawn = re.findall(r"[\w-]+\.png", "".join(code for *_, code in blocks_of(page)))
-    assert shown and shown == drawn
+def unmatched_ink(first, second):
+    """Returns the share of a picture's ink that has none of its colour nearby in the other.
+
+    Another version of matplotlib moves things by a few pixels, which must not count.
+    """
+
+    def ink(picture):
+        places = np.argwhere(picture[..., :3].min(axis=2) < 0.8)
+        colours = picture[tuple(places.T)][:, :3]
+        return np.hstack([places / picture.shape[:2] / 0.02, colours / 0.25])
+
+    pairs = (ink(first), ink(second)), (ink(second), ink(first))
+    return max(np.mean(KDTree(one).query(other)[0] > 1) for one, other in pairs)
+
+
+def test_swapped_colours_make_a_picture_stale_and_a_small_shift_does_not():
+    picture = imread(DOCS / "images" / "tutorial-comparison.png")
+    assert unmatched_ink(picture, picture[..., [2, 1, 0, 3]]) > 0.01
+    assert unmatched_ink(picture, np.roll(picture, 3, axis=1)) < 0.01
+
+
+@pytest.mark.full
+def test_the_tutorial_gives_the_pictures_and_figures_that_it_shows(tmp_path):
+    result = run(TUTORIAL, blocks_of(TUTORIAL), tmp_path)
+    assert result.returncode == 0, result.stdout
+    text = TUTORIAL.read_text("utf-8")
+    pictures, figures = (
+        re.findall(r"\(images/(.+?)\)", text),
+        re.findall(r"[\d.]+ ± [\d.]*\d", text),
+    )
+    assert len(pictures) == 3 and figures
+    for name in pictures:
+        stale = unmatched_ink(imread(tmp_path / name), imread(DOCS / "images" / name))
+        assert stale < 0.01, f"{name} is stale; run python scripts/manual.py tutorial"
+    assert [figure for figure in figures if figure not in result.stdout] == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("block", blocks_of(TUTORIAL, ["python"]), ids=lambda block: block.name)
+def test_each_block_of_the_tutorial_is_a_whole_program(block, tmp_path):
+    (tmp_path / block.name).write_text(block.code, "utf-8")
+    subprocess.run([sys.executable, block.name], cwd=tmp_path, check=True)
+
+
+def test_the_tutorials_first_two_blocks_may_be_pasted_at_the_prompt():
+    for block in blocks_of(TUTORIAL, ["python"])[:2]:
+        typed = []
+        for line in block.code.splitlines():
+            typed.append(line)
+            if compile_command("\n".join(typed)) is not None:  # Raises as the prompt would.
+                typed = []
+        assert typed == []
+
+
+def test_one_command_redraws_every_picture():
+    drawn = [name for _, _, names in manual.picture_sources() for name in names]
+    assert sorted(drawn) == sorted(path.name for path in (DOCS / "images").iterdir())
+
+
+def test_the_table_of_tasks_is_current():
+    page = manual.TASKS_PAGE.read_text("utf-8")
+    assert "| `clusters-v0` | 20 | 8 | 150 | 3 | 40 links, diameter 5 |" in page
+    assert page == manual.tasks_page(), "Run python scripts/manual.py tasks"
 
 
 def test_the_citation_names_this_version():

@@ -10,7 +10,6 @@ from typing import Any
 import typer
 from sphinx.application import Sphinx
 from sphinx.pycode import ModuleAnalyzer
-from sphinx.util.inspect import stringify_signature
 
 import baselines
 from leaderboard import cli
@@ -31,7 +30,7 @@ def public_names(package: str) -> Iterator[str]:
     module = importlib.import_module(package)
     yield f"```{{py:currentmodule}} {package}\n```"
     if module is baselines:
-        yield "## Ids\n\n| id | class | what it is |\n|---|---|---|\n" + "\n".join(
+        yield "## Ids\n\n| policy | class | what it is |\n|---|---|---|\n" + "\n".join(
             f"| `{name}` | {{py:class}}`{type(baselines.make(name)).__name__}` "
             f"| {_escaped(baselines.policy_summary(name))} |"
             for name in baselines.policy_ids()
@@ -57,16 +56,12 @@ def public_names(package: str) -> Iterator[str]:
             yield from [f"## {section}", *entries]
 
 
-def shorten_signature(
-    app: Sphinx, what: str, name: str, value: Any, *_: Any
-) -> tuple[str, None] | None:
-    """Shows a kernel baseline with its own keywords, since `KernelPolicy` lists the shared ones."""
-    if what != "class" or baselines.KernelPolicy not in value.__mro__[1:]:
-        return None
-    shared = inspect.signature(baselines.KernelPolicy).parameters
-    own = [p for p in inspect.signature(value).parameters.values() if p != shared.get(p.name)]
-    rest = inspect.Parameter("keywords", inspect.Parameter.VAR_KEYWORD)
-    return stringify_signature(inspect.Signature([*own, rest]), show_annotation=False), None
+def link_algorithm(app: Sphinx, what: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
+    """Links a baseline's class to the page with its equations, which defines its id."""
+    for policy in baselines.policy_ids():
+        if type(baselines.make(policy)) is value:
+            link = f":defined:name:`its page <{policy}>`"
+            lines[1:1] = ["", f"Its id is ``{policy}``, and {link} has its rule and equations."]
 
 
 def escape_bars(app: Sphinx, what: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
@@ -120,5 +115,5 @@ def _escaped(text: str) -> str:
 def setup(app: Sphinx) -> None:
     app.connect("source-read", fill_page)
     app.connect("autodoc-process-docstring", escape_bars)
-    app.connect("autodoc-process-signature", shorten_signature)
+    app.connect("autodoc-process-docstring", link_algorithm)
     app.connect("autodoc-skip-member", skip_field)
