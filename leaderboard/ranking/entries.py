@@ -1,10 +1,11 @@
-"""An entry: one policy's results on the suite, as they are published."""
+"""An entry: one policy's results on a suite, as they are published."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -12,11 +13,12 @@ from pydantic import (
     PositiveInt,
     StrictBool,
     StringConstraints,
+    computed_field,
     model_validator,
 )
 
 import baselines
-from coopenv import checks
+from coopenv import FloatArray, checks
 from leaderboard import files, json_files, notation
 from leaderboard.ranking.suite import STANDARD, SUITES, Suite
 
@@ -28,16 +30,16 @@ MAX_NAME_LENGTH = 200
 class TaskResults(json_files.Model):
     """One task's results. Every list but `rounds` has an item for each of the entry's seeds.
 
-    Each item is the mean of so many `episodes`.
+    Each item is the mean of so many `episodes`. A task's own `outcome` may make regret negative.
     """
 
     episodes: PositiveInt = 1
     rounds: Annotated[list[PositiveInt], Field(min_length=1)]
-    regret: list[NonNegativeFloat]
+    regret: list[float]
     messages: list[NonNegativeInt]
     scalars: list[NonNegativeInt]
     cpu_seconds: list[NonNegativeFloat]
-    curves: list[list[NonNegativeFloat]]
+    curves: list[list[float]]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -46,8 +48,8 @@ class TaskResults(json_files.Model):
         if self.rounds != sorted(set(self.rounds)):
             raise ValueError("rounds must increase")
         for i, (regret, curve) in enumerate(zip(self.regret, self.curves, strict=True)):
-            if len(curve) != len(self.rounds) or curve != sorted(curve):
-                raise ValueError(f"curves[{i}] must have a value for each round, and never fall")
+            if len(curve) != len(self.rounds):
+                raise ValueError(f"curves[{i}] must have a value for each round")
             if curve[-1] != regret:
                 raise ValueError(f"regret[{i}] is {regret}, but its curve ends at {curve[-1]}")
         return self
@@ -69,21 +71,30 @@ class Tuning(json_files.Model):
     """The evidence for a choice of parameters.
 
     Under the `rule` "clearly better", the first trial stands unless another is clearly better.
-    Under "best score", which release 0.1 used and did not write down, the best score wins.
+    Under "best score", the best score wins.
     """
 
     format: Literal["coopenv-tuning"] = "coopenv-tuning"
     version: Literal[1] = 1
-    suite: str = STANDARD.name
+    suite: str
     policy: str
     seeds: list[NonNegativeInt]
-    yardstick: str = STANDARD.yardstick
-    # The yardstick's regret is in the first if that is `random`, and else in the second.
-    random_regret: dict[str, list[float]]
-    yardstick_regret: dict[str, list[float]] = Field(default_factory=dict)
+    yardstick: str
+    yardstick_regret: dict[str, list[float]]
     trials: Annotated[list[Trial], Field(min_length=1)]
-    rule: Literal["best score", "clearly better"] = "best score"
+    rule: Literal["best score", "clearly better"]
     chosen: dict[str, Any]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _until_callers_move(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return dict(_upgraded({"reads_messages": True, "tuning": fields})["tuning"])
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def random_regret(self) -> dict[str, list[float]]:
+        """The yardstick's regret if that is `random`. Version 1 of the format needs this field."""
+        return self.yardstick_regret if self.yardstick == "random" else {}
 
 
 class Entry(json_files.Model):
@@ -100,7 +111,7 @@ class Entry(json_files.Model):
     parameters: dict[str, Any]
     defaults: dict[str, Any]
     local: StrictBool
-    reads_messages: StrictBool | None = None
+    reads_messages: StrictBool = True
     command: str
     versions: dict[str, str]
     tuning: Tuning | None
@@ -121,50 +132,62 @@ class Entry(json_files.Model):
 
     @property
     def silent(self) -> bool:
-        """Whether it reads no messages. For a file that does not say, a baseline is asked."""
-        if self.reads_messages is None and self.policy in baselines.policy_ids():
-            return not getattr(baselines.make(self.policy), "reads_messages", True)
-        return self.reads_messages is False
+        """Whether it reads no messages."""
+        return not self.reads_messages
 
     def is_of(self, policy: str) -> bool:
         """Returns whether it is this policy, with just these parameters."""
         target, parameters = notation.parse_policy(policy)
-        return (self.policy, self.parameters) == (target, parameters or {})
+        return self.policy == target and self.parameters == (parameters or {})
+
+    def table(self, tasks: Sequence[str], column: str = "regret") -> FloatArray:
+        """Returns regret, messages, scalars or cpu_seconds as an array (tasks, seeds)."""
+        return np.array([getattr(self.tasks[task], column) for task in tasks], dtype=np.float64)
 
     def check_episodes(self, suite: Suite) -> None:
         """Raises a ValueError unless each result is the mean of as many episodes as the suite's."""
         for task, results in self.tasks.items():
-            if results.episodes != (needed := suite.episodes.get(task, 1)):
+            needed = suite.episodes.get(task, 1)
+            if results.episodes != needed:
                 raise ValueError(
                     f"{self.name} has {results.episodes} episodes a seed on {task}, and "
                     f"{suite.name} has {needed}"
                 )
 
+    def find_policy(self, entry_file: Path) -> str:
+        """Returns its policy as `--policy` takes it, from the current folder.
+
+        A policy's file is sought beside the entry first, since the two are moved together.
+        """
+        file, _, name = self.policy.rpartition(":")
+        if not file.endswith(".py"):
+            return self.policy
+        for path in (entry_file.parent / file, entry_file.parent / Path(file).name, Path(file)):
+            if path.is_file():
+                return f"{path}:{name}"
+        raise ValueError(f"The entry's policy is in {file}, which is not here; give --policy")
+
     def checksum(self) -> str:
         """Returns a hash of the measured numbers. The name and the rest may be edited."""
-        return json_files.checksum(
-            {task: [r.rounds, *r.columns()] for task, r in self.tasks.items()}
-        )
+        numbers = {task: [found.rounds, *found.columns()] for task, found in self.tasks.items()}
+        return json_files.checksum(numbers)
 
 
-def write_entry(entry: Entry, path: Path) -> None:
-    """Writes the entry with its checksum. It replaces only an entry that nobody has edited."""
-    files.write(path, _sealed(entry.model_dump() | {"checksum": entry.checksum()}), "entry")
+def write_entry(entry: Entry, path: Path, *, force: bool = False) -> None:
+    """Writes the entry with its checksum."""
+    fields = entry.model_dump() | {"checksum": entry.checksum()}
+    files.write(path, json_files.layout(fields) + "\n", force=force)
 
 
-def write_tuning(tuning: Tuning, path: Path) -> None:
-    """Writes the evidence of a tuning. It replaces only such a file that nobody has edited."""
-    files.write(path, _sealed(tuning.model_dump()), "tuning")
-
-
-def _sealed(fields: dict[str, Any]) -> str:
-    return json_files.layout({"format": fields["format"], "seal": files.SEAL} | fields) + "\n"
+def write_tuning(tuning: Tuning, path: Path, *, force: bool = False) -> None:
+    """Writes the evidence of a tuning."""
+    files.write(path, json_files.layout(tuning.model_dump()) + "\n", force=force)
 
 
 def read_entry(path: str | os.PathLike[str]) -> Entry:
     """Returns the entry in a file, or raises a ValueError that says what is wrong with it."""
     fields = json_files.read_json(Path(path), "coopenv-entry")
-    entry = json_files.validated(Entry, fields, Path(path))
+    entry = json_files.validated(Entry, _upgraded(fields), Path(path))
     if fields.get("checksum") != entry.checksum():
         raise ValueError(
             f"{path}: the results do not match the checksum, so a number was changed after "
@@ -173,10 +196,27 @@ def read_entry(path: str | os.PathLike[str]) -> Entry:
     return entry
 
 
-def read_all(places: Iterable[Path]) -> list[tuple[Path, Entry]]:
-    """Returns the entries in these files or folders, each with its path."""
-    paths = (p for at in places for p in (sorted(at.glob("[!.]*.json")) if at.is_dir() else [at]))
-    return [(path, read_entry(path)) for path in paths]
+def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns an entry's fields, with those that earlier releases left out or named otherwise."""
+    fields = dict(stored)
+    if fields.get("reads_messages") is None:
+        policy = fields.get("policy")
+        baseline = baselines.make(policy) if policy in baselines.policy_ids() else None
+        fields["reads_messages"] = getattr(baseline, "reads_messages", True)
+    tuning = fields.get("tuning")
+    if isinstance(tuning, dict):
+        implied = {"suite": STANDARD.name, "yardstick": "random", "rule": "best score"}
+        regret = tuning.get("random_regret") or tuning.get("yardstick_regret")
+        fields["tuning"] = implied | tuning | {"yardstick_regret": regret}
+    return fields
+
+
+def read_all(paths: Iterable[Path]) -> list[tuple[Path, Entry]]:
+    """Returns the entries in these files or folders, each with its file."""
+    found = []
+    for path in paths:
+        found += sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+    return [(file, read_entry(file)) for file in found]
 
 
 def collect(suite: Suite, paths: Iterable[Path] = ()) -> list[Entry]:
@@ -186,9 +226,9 @@ def collect(suite: Suite, paths: Iterable[Path] = ()) -> list[Entry]:
 
 def collect_files(suite: Suite, paths: Iterable[Path] = ()) -> dict[Path, Entry]:
     """Returns the entries that `collect` does, by their files."""
-    found: dict[str, tuple[Path, Entry]] = {}
-    folder = PUBLISHED / suite.name
-    for path, entry in read_all([folder, *paths] if folder.is_dir() else paths):
+    published = PUBLISHED / suite.name
+    by_name: dict[str, tuple[Path, Entry]] = {}
+    for path, entry in read_all([published, *paths] if published.is_dir() else paths):
         if entry.suite != suite.name:
             raise ValueError(f"{path} is of the suite {entry.suite}, not of {suite.name}")
         if len(entry.seeds) != suite.seeds:
@@ -197,18 +237,22 @@ def collect_files(suite: Suite, paths: Iterable[Path] = ()) -> dict[Path, Entry]
                 f"needs {suite.seeds}"
             )
         entry.check_episodes(suite)
-        other_path, other = found.setdefault(entry.name, (path, entry))
-        if other != entry:
-            raise ValueError(f"{other_path} and {path} are both named {entry.name!r}")
-    return dict(found.values())
+        first_path, first = by_name.setdefault(entry.name, (path, entry))
+        if first != entry:
+            raise ValueError(f"{first_path} and {path} are both named {entry.name!r}")
+    if not by_name:
+        suite.check_open()
+    return dict(by_name.values())
 
 
 def locate(entry: str | os.PathLike[str], within: Suite | None = None) -> Path:
     """Returns an entry's file, given its path, `SUITE/NAME`, or its `NAME` within a suite."""
-    if (path := Path(entry)).is_file():
+    path = Path(entry)
+    if path.is_file():
         return path
     suite = (within or STANDARD).name if len(path.parts) == 1 else path.parent.as_posix()
     if path.suffix == ".json" or suite not in SUITES:
         raise ValueError(f"There is no file {path}")
     names = sorted(file.stem for file in (PUBLISHED / suite).glob("*.json"))
-    return PUBLISHED / suite / f"{checks.known('published entry', path.name, names)}.json"
+    checks.known("published entry", path.name, names)
+    return PUBLISHED / suite / f"{path.name}.json"

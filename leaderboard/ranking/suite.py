@@ -2,9 +2,11 @@
 
 import re
 import runpy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from coopenv import FloatArray, checks
 from leaderboard.ranking import scores
@@ -46,7 +48,7 @@ class Suite:
     seeds: int = 10
     episodes: Mapping[str, int] = field(default_factory=dict)
     yardstick: str = PLAYING_ALONE
-    score: Callable[[FloatArray, FloatArray], FloatArray] = scores.geometric_score
+    score: scores.ScoreFunction = scores.geometric_score
     meaning: str = ""
     about: Mapping[str, str] = field(default_factory=dict)
     quick_tasks: Sequence[str] = ()
@@ -60,6 +62,11 @@ class Suite:
         checks.whole_number("quick_seeds", self.quick_seeds, at_least=1)
         if self.seeds > min(TUNING_SEEDS):
             raise ValueError(f"Seeds from {min(TUNING_SEEDS)} are for tuning; got {self.seeds}")
+        self._check_tracks()
+        self._check_episodes()
+        self.select(self.quick_tasks)
+
+    def _check_tracks(self) -> None:
         lists = self.tracks.values() if isinstance(self.tracks, Mapping) else []
         if not lists or any(isinstance(tasks, str) or not tasks for tasks in lists):
             raise ValueError("tracks must give a list of tasks each, as in {'easy': ['armed-v0']}")
@@ -67,14 +74,17 @@ class Suite:
             if not isinstance(task, str):
                 raise ValueError(f"A suite holds tasks' ids; coopenv.register_task names {task!r}")
         titles = ["overall", *self.tracks, *self.tasks]
-        if repeated := [title for title in titles if titles.count(title) > 1]:
-            raise ValueError(f"Each track and task has its own ranking; {repeated[0]!r} has two")
-        self.select(self.quick_tasks)
+        for title in titles:
+            if titles.count(title) > 1:
+                raise ValueError(f"Each track and task has its own ranking; {title!r} has two")
+
+    def _check_episodes(self) -> None:
         if not isinstance(self.episodes, Mapping):
             raise ValueError("episodes must give a count for each task, as in {'armed-v0': 5}")
         self.select(list(self.episodes))
         for task, count in self.episodes.items():
-            if checks.whole_number(f"The episodes of {task}", count, at_least=1) > _MAX_EPISODES:
+            checks.whole_number(f"The episodes of {task}", count, at_least=1)
+            if count > _MAX_EPISODES:
                 raise ValueError(f"A seed has at most {_MAX_EPISODES} episodes; {task} has {count}")
 
     @property
@@ -92,6 +102,28 @@ class Suite:
     def flags(self) -> list[str]:
         """The words that choose this suite on the command line."""
         return [] if self == STANDARD else ["--suite", self.source or self.name]
+
+    @property
+    def withdrawn(self) -> bool:
+        """Whether it takes no new entries, and gives its old ones no score or interval."""
+        return self == FRONTIER_V0
+
+    def check_open(self) -> None:
+        """Raises a ValueError if the suite is withdrawn."""
+        if self.withdrawn:
+            raise ValueError(self.explanation)
+
+    def scored(
+        self, tasks: Sequence[str], regret: FloatArray, yardstick: FloatArray
+    ) -> scores.Aggregate:
+        """Returns the score on these tasks, given an entry's regret and the yardstick's by seed."""
+        for task, row in zip(tasks, yardstick, strict=True):
+            if row.mean() <= 0:
+                raise ValueError(f"{self.yardstick} has no regret on {task}, so it is no yardstick")
+        score = scores.aggregate(self.score, regret, yardstick)
+        if score.by_seed.shape != regret.shape[1:] or not np.isfinite(score.by_task).all():
+            raise ValueError(f"The score of {self.name} must be a finite number for each seed")
+        return score
 
     def episode_seeds(self, task: str, seed: int) -> list[int]:
         """Returns the seeds of the episodes whose mean is this seed's result on a task."""
@@ -138,28 +170,6 @@ STANDARD = Suite(
     quick_tasks=("opposites-v0", "clusters-v0", "shifted-v0", "reactions-v0"),
 )
 
-FRONTIER = Suite(
-    name="frontier-v0",
-    tracks={
-        "unknown model": ("relevance-v0", "drift-v0"),
-        "unknown peers": ("hidden-v0", "backbone-v0"),
-        "coordination": ("needles-v0", "budget-v0"),
-        "trust": ("liars-v0", "private-v0"),
-        "real data": ("tuning-v0", "reactions-v1"),
-    },
-    meaning="A score is 1 - the geometric mean over tasks of regret / kernel-ucb's regret at "
-    "beta 1: 0 is playing alone, 1 is perfect, and below 0 cooperating did harm.",
-    about={
-        "frontier-v0": "The first suite of open problems. Ten episodes a task leave much to luck.",
-        "unknown model": "The kernel that agents are told is wrong, or the rewards drift.",
-        "unknown peers": "Agents must work out whose samples apply to them.",
-        "coordination": "Agents must split the search, or choose which few samples to send.",
-        "trust": "Some agents lie, or every reward is randomised for privacy.",
-        "real data": "Measured accuracies and yields, disguised so that they cannot be memorised.",
-    },
-    quick_tasks=("relevance-v0", "hidden-v0", "budget-v0", "liars-v0", "reactions-v1"),
-)
-
 FRONTIER_V1 = Suite(
     name="frontier-v1",
     tracks={
@@ -170,31 +180,56 @@ FRONTIER_V1 = Suite(
     },
     # On these tasks a few episodes leave all agents on a wrong arm, and those few decide the mean.
     episodes={"needles-v0": 8, "private-v0": 6},
-    meaning=FRONTIER.meaning,
+    meaning="A score is 1 - the geometric mean over tasks of regret / kernel-ucb's regret at "
+    "beta 1: 0 is playing alone, 1 is perfect, and below 0 cooperating did harm.",
     about={
         "frontier-v1": "The open problems: wrong priors, doubtful peers, few messages, real data.",
         "unknown model": "Agents are told the wrong kernel or noise, or the rewards drift.",
         "peers and trust": "Agents must work out whose samples apply to them, and how far.",
-        "coordination": FRONTIER.about["coordination"],
+        "coordination": "Agents must split the search, or choose which few samples to send.",
         "real data": "Measured accuracies, yields, incomes, loans and house prices.",
     },
     quick_tasks=("subspace-v0", "hidden-v0", "budget-v0", "reactions-v1"),
 )
 
-SUITES = {suite.name: suite for suite in (STANDARD, FRONTIER, FRONTIER_V1)}
+# Users' stored entries name this suite, so it is kept to open and verify them.
+FRONTIER_V0 = Suite(
+    name="frontier-v0",
+    tracks={
+        "unknown model": ("relevance-v0", "drift-v0"),
+        "unknown peers": ("hidden-v0", "backbone-v0"),
+        "coordination": ("needles-v0", "budget-v0"),
+        "trust": ("liars-v0", "private-v0"),
+        "real data": ("tuning-v0", "reactions-v1"),
+    },
+    meaning="frontier-v0 is withdrawn: ten episodes a task were too few for its intervals to hold. "
+    "Its entries still verify, but have no score, interval or verdict. Use --suite frontier-v1.",
+)
+FRONTIER = FRONTIER_V0
+
+SUITES = {suite.name: suite for suite in (STANDARD, FRONTIER_V1)}
+
+
+def builtin_suite(name: str) -> Suite:
+    """Returns one of coopenv's own suites. It runs no file, so the name may come from an entry."""
+    if name == FRONTIER_V0.name:
+        return FRONTIER_V0
+    return SUITES[checks.known("suite", name, SUITES)]
 
 
 def find_suite(suite: str | Suite) -> Suite:
-    """Returns a suite, given itself, a published one's name or `file.py:NAME`."""
+    """Returns a suite, given itself, a built-in one's name or `file.py:NAME`."""
     if isinstance(suite, Suite):
         return suite
-    place, _, attribute = str(suite).rpartition(":")
-    if not place.endswith(".py"):
-        return SUITES[checks.known("suite", suite, SUITES)]
-    if not Path(place).is_file():
-        raise ValueError(f"There is no file {place}")
+    file, _, name = str(suite).rpartition(":")
+    if not file.endswith(".py"):
+        return builtin_suite(suite)
+    if not Path(file).is_file():
+        raise ValueError(f"There is no file {file}")
     try:
-        found = {k: v for k, v in runpy.run_path(place).items() if isinstance(v, Suite)}
+        variables = runpy.run_path(file)
     except Exception as error:
         raise ValueError(f"Cannot load {suite}: {type(error).__name__}: {error}") from error
-    return replace(found[checks.known(f"suite in {place}", attribute, found)], source=suite)
+    suites = {key: value for key, value in variables.items() if isinstance(value, Suite)}
+    checks.known(f"suite in {file}", name, suites)
+    return replace(suites[name], source=suite)

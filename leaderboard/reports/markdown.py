@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from leaderboard import files
 from leaderboard.ranking.boards import Board, Standing
 from leaderboard.reports import summary as words
 from leaderboard.reports.standings import share, traffic
@@ -24,7 +23,6 @@ def to_markdown(summary: Summary, folders: Mapping[str, str]) -> str:
         for e, whole, tracks in summary.lines()
     )
     parts = [
-        f"<!-- {files.SEAL} -->",
         f"# Leaderboard: {suite.name}",
         f"`coopenv leaderboard` writes this file. [index.html]({top}index.html) has the same "
         "results with regret curves, compares any two entries, and works offline."

@@ -12,7 +12,6 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from leaderboard import files
 from leaderboard.ranking import scores
 from leaderboard.ranking.boards import Board, Standing
 from leaderboard.ranking.suite import FRONTIER_V1, PLAYING_ALONE
@@ -59,7 +58,6 @@ def to_html(
         folders=folders,
         words=words,
         repository=repository,
-        seal=files.SEAL,
         data=[_suite_data(summary, looks) for summary in summaries],
         style=(folder / "page.css").read_text("utf-8"),
         script=(folder / "page.js").read_text("utf-8"),
@@ -72,7 +70,7 @@ def _suite_data(summary: Summary, looks: Mapping[str, Pen]) -> dict[str, Any]:
     return {
         "name": summary.suite.name,
         "opening": max(summary.suite.tracks.values(), key=len)[0],
-        "critical": round(scores.critical_value(summary.suite.seeds), 8),
+        "critical": round(float(scores.stdtrit(summary.suite.seeds - 1, 0.975)), 8),
         "rounding": scores.ROUNDING,
         "entries": [
             {"name": text.printable(e.name), "silent": e.silent, **asdict(looks[e.name])}

@@ -9,7 +9,6 @@ from scipy import stats
 import baselines
 import coopenv
 import leaderboard
-from leaderboard import files
 from leaderboard.ranking import entries
 from leaderboard.ranking.suite import STANDARD, SUITES
 from leaderboard.reports.publish import summarise, texts
@@ -48,7 +47,7 @@ def test_the_board_the_readme_and_the_manual_are_true_to_the_entries():
     root, summaries = RESULTS.parents[1], summarise()
     script = runpy.run_path(root / "scripts/publish_board.py")
     written = texts(summaries, script["REPOSITORY"])
-    board = {root / "leaderboard" / name: files.sealed(text) for name, text in written.items()}
+    board = {root / "leaderboard" / name: text for name, text in written.items()}
     for path, text in (board | script["pages"](summaries)).items():
         committed = path.read_text("utf-8")
         if path.suffix == ".csv":  # Its last digits may differ from one machine to another.

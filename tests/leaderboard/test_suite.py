@@ -68,7 +68,7 @@ def test_a_bad_suite_is_refused(fields, message):
 @pytest.mark.parametrize(
     ("suite", "message"),
     [
-        ("frontier", "frontier-v0"),
+        ("frontier", "frontier-v1"),
         ("none.py:A", "There is no file none.py"),
         ("bad.py:A", "Cannot load bad.py:A: ZeroDivisionError"),
         ("empty.py:A", "Unknown suite in empty.py"),
