@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from leaderboard.ranking.boards import Board, Standing
-from leaderboard.reports import latex, spreadsheet
+from leaderboard.reports import old_latex as latex
+from leaderboard.reports import spreadsheet
 from leaderboard.reports.standings import share, standing_rows, traffic
 from leaderboard.reports.summary import Summary
 from leaderboard.reports.text import interval

@@ -6,7 +6,8 @@ from typing import Any
 from leaderboard.experiments.grid import Choice
 from leaderboard.experiments.metrics import REGRETS, Metric
 from leaderboard.experiments.sweep import Point, Sweep, grouped
-from leaderboard.reports import latex, rows
+from leaderboard.reports import old_latex as latex
+from leaderboard.reports import rows
 from leaderboard.reports.text import interval, seeds_phrase
 
 # More columns of numbers than this fit across a page only in small type.

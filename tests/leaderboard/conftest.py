@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from leaderboard import Runner
 from leaderboard.cli import app
 from leaderboard.ranking import entries
-from leaderboard.ranking.suite import FRONTIER, STANDARD
+from leaderboard.ranking.suite import FRONTIER_V1, STANDARD
 
 FIXED = """
 class Fixed:
@@ -91,10 +91,15 @@ def make_entry():
 
 @pytest.fixture
 def frontier_entry(make_entry):
-    def frontier_entry(name, regret, tasks=FRONTIER.tasks, **fields):
-        """Returns an entry of frontier-v0. The one named "alone" is its yardstick."""
+    def frontier_entry(name, regret, tasks=FRONTIER_V1.tasks, **fields):
+        """Returns an entry of frontier-v1. The one named "alone" is its yardstick."""
         alone = {"policy": "kernel-ucb", "parameters": {"beta": 1.0}} if name == "alone" else {}
-        return make_entry(name, regret, tasks, suite=FRONTIER.name, **alone | fields)
+        entry = make_entry(name, regret, tasks, suite=FRONTIER_V1.name, **alone | fields)
+        results = {
+            task: found.model_copy(update={"episodes": FRONTIER_V1.episodes.get(task, 1)})
+            for task, found in entry.tasks.items()
+        }
+        return entry.model_copy(update={"tasks": results})
 
     return frontier_entry
 
@@ -104,7 +109,7 @@ def publish(make_entry):
     """Publishes random, whose regret averages 1,000, and whatever entries are given."""
 
     def publish(*others):
-        yardstick = make_entry("random", np.tile([900, 1100], 10))
+        yardstick = make_entry("random", np.tile([900, 1100], 10), reads_messages=False)
         for i, entry in enumerate([yardstick, *others]):
             entries.write_entry(entry, entries.PUBLISHED / entry.suite / f"{i}.json")
 

@@ -11,7 +11,8 @@ import coopenv
 import leaderboard
 from leaderboard.ranking import entries
 from leaderboard.ranking.suite import STANDARD, Suite, find_suite
-from leaderboard.reports import latex, text
+from leaderboard.reports import old_latex as latex
+from leaderboard.reports import text
 from leaderboard.reports.exports import to_latex
 from leaderboard.reports.summary import Summary
 
