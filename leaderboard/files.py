@@ -1,7 +1,7 @@
 """Writing a command's outputs, so that no work of the user's is lost.
 
-An existing file is replaced only if it is byte for byte what coopenv wrote under that name. A hidden
-file in each folder lists the checksums, so a folder may be moved, or kept in git.
+An existing file is replaced only if it is byte for byte what coopenv wrote under that name. A
+hidden file in each folder lists the checksums, so a folder may be moved, or kept in git.
 """
 
 import hashlib
@@ -58,7 +58,7 @@ def write(path: Path, content: str | bytes, *old: str, force: bool = False) -> N
 
 
 def free(path: Path, inputs: Iterable[object] = ()) -> Path:
-    """Returns the path, or the next name that may be written. It is for a path that nobody chose."""
+    """Returns the path, or the next name that may be written. Use it where nobody chose one."""
     inputs = list(inputs)
     while not _is_replaceable(path) or any(is_same(path, source) for source in inputs):
         path = path.with_stem(f"{path.stem}-again")

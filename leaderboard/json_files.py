@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import uuid
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,31 +24,6 @@ _M = TypeVar("_M", bound=Model)
 def checksum(value: Any) -> str:
     """Returns a hash of JSON data that depends on neither layout nor the order of keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def prepare(path: Path) -> None:
-    """Makes a file's folder, so that a path that cannot be written is refused before any run."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder, and a file's name is needed")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise ValueError(f"The folder {path.parent} cannot be written to")
-
-
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replaces the file in one step, so that a reader sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with partial.open("wb") as file:
-            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def layout(value: Any, indent: str = "") -> str:

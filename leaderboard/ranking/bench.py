@@ -15,8 +15,7 @@ from leaderboard.ranking.entries import Entry, Tuning
 from leaderboard.ranking.entry_builder import make_entry, portable_target, suite_jobs
 from leaderboard.ranking.suite import Suite
 from leaderboard.running.jobs import Scenario
-from leaderboard.running.locality import warn_of_audit
-from leaderboard.running.packing.fingerprints import has_a_home
+from leaderboard.running.audit import warn_of_audit
 from leaderboard.running.policy_spec import PolicySpec
 from leaderboard.running.runner import Run, Runner, failures, run_jobs
 
@@ -142,8 +141,7 @@ def _as_rival(entry: Entry, own: Sequence[Entry]) -> Entry | None:
 
 def _check_publishable(policy: Any, options: Sequence[PolicySpec]) -> None:
     """Raises now if the entry could not be run again from its file."""
-    homeless = not isinstance(policy, str) and not (isinstance(policy, type) and has_a_home(policy))
-    if homeless or options[0].target.startswith("__main__:"):
+    if not options[0].is_importable:
         raise ValueError(
             "An entry must name code that others can run: put the class in a file, and give it "
             "as 'my_policy.py:MyPolicy(beta=2)'"

@@ -3,35 +3,47 @@
 import itertools
 import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import coopenv
-from leaderboard.ranking.entries import Entry, read_entry
+from leaderboard.ranking.entries import Entry, TaskResults, read_entry
 from leaderboard.ranking.entry_builder import suite_jobs, task_results
-from leaderboard.ranking.suite import FIRST_UNUSED_SEED, SUITES, TUNING_BUDGET, TUNING_SEEDS, Suite
+from leaderboard.ranking.suite import (
+    FIRST_UNUSED_SEED,
+    TUNING_BUDGET,
+    TUNING_SEEDS,
+    Suite,
+    builtin_suite,
+)
 from leaderboard.ranking.tune import due
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.locality import audit_fault
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import Run, Runner, run_jobs
+from leaderboard.running import Job, PolicySpec, Record, Runner, Scenario, audit_fault, run_jobs
 
-DEFAULT_TASKS, DEFAULT_RERUNS, DEFAULT_FRESH, DEFAULT_TOLERANCE = 3, 2, 5, 1e-4
-# The chance that fresh seeds accuse an honest entry, over all the sampled tasks together.
+DEFAULT_FRESH, DEFAULT_TOLERANCE = 5, 1e-4
+DEFAULT_TASKS = "all"
+DEFAULT_RERUNS: Any = None
+# The chance that fresh seeds accuse an honest entry, over all the tasks together.
 _FALSE_ALARM = 1e-3
 _PASSED_AUDITS = {
     "locality": "all {} agents repeat their actions, each replayed without each other",
     "silence": "all {} agents repeat their actions with the others' messages taken out",
 }
 
+# The records of each kind of check, on each task.
+_Done: TypeAlias = dict[tuple[str, str], list[Record]]
+
 
 @dataclass(frozen=True)
 class Check:
-    """One finding. `kind` is file, rerun, fresh seeds, locality, silence, skipped or version."""
+    """One finding.
+
+    Attributes:
+        kind: file, rerun, fresh seeds, locality, silence, skipped, version or coverage.
+    """
 
     kind: str
     task: str
@@ -45,56 +57,57 @@ def verify(
     suite: Suite | None = None,
     policy: Any = None,
     tasks: Sequence[str] | None = None,
-    reruns: int = DEFAULT_RERUNS,
+    reruns: int | None = None,
     fresh: int = DEFAULT_FRESH,
     tolerance: float = DEFAULT_TOLERANCE,
     seed: int | None = None,
     runner: Runner,
 ) -> list[Check]:
-    """Returns the findings on a sample of an entry, which `seed` picks. No stored run is used."""
-    coopenv.checks.whole_number("reruns", reruns, at_least=1)
+    """Returns the findings on an entry, and last how much of it was checked. No stored run is used.
+
+    All of it is played again, unless `tasks` or `reruns`, a number of seeds, asks for a sample.
+    `seed` picks that sample, the fresh seeds and the audited episodes.
+    """
+    if reruns is not None:
+        coopenv.checks.whole_number("reruns", reruns, at_least=1)
     coopenv.checks.whole_number("fresh", fresh)
     coopenv.checks.number("tolerance", tolerance, at_least=0)
     seed = secrets.randbits(32) if seed is None else coopenv.checks.whole_number("seed", seed)
     try:
         entry = read_entry(path)
-        suite = suite or SUITES[coopenv.checks.known("suite", entry.suite, SUITES)]
+        suite = suite or builtin_suite(entry.suite)
         _validate(entry, suite)
     except ValueError as error:
         return [Check("file", "", False, str(error))]
-    rng = np.random.default_rng(seed)
     known = [*entry.tasks, *entry.skipped]
-    if tasks:
-        chosen = [coopenv.checks.known("task of the entry", task, known) for task in tasks]
-    else:
-        chosen = rng.permutation(list(entry.tasks))[:DEFAULT_TASKS].tolist() + list(entry.skipped)
-    spec = PolicySpec.of(_find(entry, path) if policy is None else policy, entry.parameters)
+    chosen = [coopenv.checks.known("task of the entry", task, known) for task in tasks or known]
+    spec = PolicySpec.of(entry.find_policy(path) if policy is None else policy, entry.parameters)
     level = _FALSE_ALARM / max(1, len(entry.tasks.keys() & chosen))
     if fresh:
         fresh = max(fresh, _enough_fresh(suite.seeds, level))
 
+    rng = np.random.default_rng(seed)
     plan: dict[tuple[str, str], list[Job]] = {}
-    for task in chosen:
+    for task in dict.fromkeys(chosen):
         scenario = Scenario.of(task)
+        old = rng.permutation(entry.seeds)[:reruns].tolist()
         if task in entry.skipped:
-            plan["skipped", task] = [Job(spec, scenario, int(rng.choice(entry.seeds)))]
+            plan["skipped", task] = suite_jobs(suite, [spec], [scenario], sorted(old))
             continue
-        old = sorted(rng.permutation(entry.seeds)[:reruns].tolist())
-        new = (FIRST_UNUSED_SEED + rng.choice(10**9, fresh, replace=False)).tolist()
-        plan["rerun", task] = suite_jobs(suite, [spec], [scenario], old)
+        plan["rerun", task] = suite_jobs(suite, [spec], [scenario], sorted(old))
         if fresh:
+            new = (FIRST_UNUSED_SEED + rng.choice(10**9, fresh, replace=False)).tolist()
             plan["fresh seeds", task] = suite_jobs(suite, [spec], [scenario], new)
-        # A scored seed, since that is where cheating would pay.
+        # The audits take a scored seed, since that is where cheating would pay.
         if entry.local:
             plan["locality", task] = [Job(spec, scenario, old[0], "locality")]
-        if entry.silent:
+        if not entry.reads_messages:
             plan["silence", task] = [Job(spec, scenario, old[0], "silence")]
-    runs = iter(
-        run_jobs([job for jobs in plan.values() for job in jobs], replace(runner, out=None))
-    )
-    done = {check: list(itertools.islice(runs, len(jobs))) for check, jobs in plan.items()}
+    runs = run_jobs([job for jobs in plan.values() for job in jobs], replace(runner, out=None))
+    records = {run.job: run.record for run in runs}
+    done = {check: [records[job] for job in jobs] for check, jobs in plan.items()}
 
-    checks = [Check("file", "", True, f"{_summary(entry, suite)}; sampled with --seed {seed}")]
+    checks = [Check("file", "", True, f"{_summary(entry, suite)}; checked with --seed {seed}")]
     for kind, task in plan:
         checks.append(Check(kind, task, *_judge(kind, entry, task, done, tolerance, level)))
     made_by = entry.versions.get("coopenv", "of an unknown version")
@@ -105,7 +118,7 @@ def verify(
             f"{what} may have changed since: verify it with the entry's version."
         )
         checks.append(Check("version", "", False, detail))
-    return checks
+    return [*checks, Check("coverage", "", True, _coverage(entry, done))]
 
 
 def _validate(entry: Entry, suite: Suite) -> None:
@@ -136,55 +149,54 @@ def _summary(entry: Entry, suite: Suite) -> str:
     return "; ".join(notes)
 
 
-def _find(entry: Entry, path: Path) -> str:
-    """Returns the entry's target; a policy's file may lie beside the entry, or below here."""
-    place, _, attribute = entry.policy.rpartition(":")
-    if place.endswith(".py"):
-        for candidate in (Path(place), path.parent / place, path.parent / Path(place).name):
-            if candidate.is_file():
-                return f"{candidate}:{attribute}"
-        raise ValueError(f"The entry's policy is in {place}, which is not here; give --policy")
-    return entry.policy
+def _coverage(entry: Entry, done: _Done) -> str:
+    scored = sum(len(entry.seeds) * results.episodes for results in entry.tasks.values())
+    played = sum(len(records) for (kind, _), records in done.items() if kind == "rerun")
+    tasks, checked = len(entry.tasks) + len(entry.skipped), len({task for _, task in done})
+    if played == scored and checked == tasks:
+        return f"all {scored:,} scored runs were played again"
+    share = f"{played:,} of the {scored:,} scored runs"
+    return f"only {share} were played again, on {checked} of {tasks} tasks"
 
 
 def _judge(
-    kind: str,
-    entry: Entry,
-    task: str,
-    done: Mapping[tuple[str, str], Sequence[Run]],
-    tolerance: float,
-    level: float,
+    kind: str, entry: Entry, task: str, done: _Done, tolerance: float, level: float
 ) -> tuple[bool, str]:
-    runs = done[kind, task]
-    expected = "skipped" if kind == "skipped" else "ok"
-    for record in (run.record for run in runs):
-        if record.status != expected:
-            return False, f"seed {record.seed}: {record.reason or 'the policy runs on this task'}"
-    if kind == "rerun":
-        return _same_numbers(entry, task, runs, tolerance)
-    if kind == "fresh seeds":
-        claimed = entry.tasks[task]
-        found = task_results([run.record for run in runs], claimed.episodes)
-        return _same_distribution(claimed.regret, found.regret, level)
+    records = done[kind, task]
     if kind in _PASSED_AUDITS:
-        fault = audit_fault(runs[0].record, done["rerun", task][0].record, tolerance)
-        return not fault, fault or _PASSED_AUDITS[kind].format(runs[0].record.agents)
-    return True, "the policy declines this task, as the entry says"
+        (audited,) = records
+        scored = next(record for record in done["rerun", task] if record.seed == audited.seed)
+        fault = audit_fault(audited, scored, tolerance)
+        return not fault, fault or _PASSED_AUDITS[kind].format(audited.agents)
+    for record in records:
+        if record.status != ("skipped" if kind == "skipped" else "ok"):
+            return False, f"seed {record.seed}: {record.reason or 'the policy runs on this task'}"
+    if kind == "skipped":
+        return True, "the policy declines this task, as the entry says"
+    claimed = entry.tasks[task]
+    found = task_results(records, claimed.episodes)
+    if kind == "fresh seeds":
+        return _same_distribution(claimed.regret, found.regret, level)
+    seeds = [record.seed for record in records[:: claimed.episodes]]
+    return _same_numbers(claimed, found, seeds, tolerance)
 
 
 def _same_numbers(
-    entry: Entry, task: str, runs: Sequence[Run], tolerance: float
+    claimed: TaskResults, found: TaskResults, seeds: Sequence[int], tolerance: float
 ) -> tuple[bool, str]:
-    claimed = entry.tasks[task]
-    found = task_results([run.record for run in runs], claimed.episodes)
-    seeds = [run.job.seed for run in runs[:: claimed.episodes]]
     if claimed.rounds != found.rounds:
         return False, f"the entry has the rounds {claimed.rounds}, and the task {found.rounds}"
+    faults = []
     for i, seed in enumerate(seeds):
         for field in ("regret", "curves", "messages", "scalars"):
             old, new = getattr(claimed, field)[seed], getattr(found, field)[i]
             if not np.allclose(old, new, rtol=tolerance, atol=1e-9):
-                return False, f"seed {seed}: the entry has {field} {old}, and the run gives {new}"
+                faults.append(f"seed {seed}: the entry has {field} {old}, and the run gives {new}")
+                break
+    if faults:
+        return False, f"{faults[0]} ({len(faults)} of {len(seeds)} seeds differ)"
+    if len(seeds) == len(claimed.regret):
+        return True, "every seed gives the entry's numbers"
     return True, f"seeds {', '.join(map(str, seeds))} give the entry's numbers"
 
 

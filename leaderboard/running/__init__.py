@@ -1,7 +1,7 @@
 """Playing runs, each in a new process, and storing their records."""
 
+from leaderboard.running.audit import audit_fault, warn_of_audit
 from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.locality import warn_of_audit
 from leaderboard.running.policy_spec import PolicySpec
 from leaderboard.running.records import Record, checkpoints
 from leaderboard.running.runner import (
@@ -23,6 +23,7 @@ __all__ = [
     "Runner",
     "RunsFailed",
     "Scenario",
+    "audit_fault",
     "checkpoints",
     "describe_failures",
     "failures",

@@ -1,81 +1,46 @@
 """How many runs are done, and how long the rest will take, on stderr."""
 
 import sys
-import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Sequence
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress
 
-from leaderboard.running.records import Record
+from leaderboard.running.jobs import Job
 
-# A log gets a line this long after the start, and then at twice the wait, up to the longest.
-_FIRST_SECONDS, _LONGEST_SECONDS = 5.0, 60.0
+_SECONDS_BETWEEN_LOG_LINES = 20
 
 
-class Tally:
-    """The runs so far, as a line of text. `costs` has a guess at each run's cost, by its key."""
+class Progress:
+    """Rewrites one line on a terminal or in a notebook, and elsewhere adds lines to the log."""
 
-    def __init__(self, costs: Mapping[str, float]) -> None:
-        self._costs, self._start = costs, time.monotonic()
-        self.done, self._failed, self._spent, self._last = 0, 0, 0.0, 0.0
-        self.runs, self._total = len(costs), sum(costs.values())
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        console = Console(stderr=True)
+        self._rewrites = console.is_terminal or console.is_jupyter
+        self._costs = {job.key: job.scenario.size for job in jobs}
+        self._runs = len(jobs)
+        self._cost_done = 0
+        self._failed = 0
+        self._start = self._shown_at = time.monotonic()
 
-    def add(self, record: Record) -> None:
-        """Counts a finished run."""
-        self._failed += record.status == "failed"
-        if record.status == "ok":  # One that ends early says nothing of the pace.
-            self._spent += self._costs[record.key]
-        else:
-            self._total -= self._costs[record.key]
-        self.done, self._last = self.done + 1, time.monotonic() - self._start
-
-    def __str__(self) -> str:
-        elapsed = time.monotonic() - self._start
-        failed = f" ({self._failed} failed)" if self._failed else ""
-        line = f"{self.done}/{self.runs} runs{failed} in {_clock(elapsed)}"
-        if self._spent and self.done < self.runs:
-            ratio = self._total / self._spent
-            left = self._last * ratio - elapsed  # It counts down, and is judged anew if overdue.
-            line += f", about {_clock(left if left > 0 else elapsed * (ratio - 1))} left"
-        return line
-
-
-def with_progress(records: Iterable[Record], costs: Mapping[str, float]) -> Iterator[Record]:
-    """Passes the records on, with a bar on a terminal and with lines of text elsewhere."""
-    tally, console = Tally(costs), Console(stderr=True)
-    show = _bar if console.is_terminal and not console.is_jupyter else _lines
-    ticker = threading.Thread(target=show, args=(tally, console, over := threading.Event()))
-    ticker.start()
-    try:
-        for record in records:
-            tally.add(record)
-            yield record
-    finally:
-        over.set()
-        ticker.join()
-
-
-def _bar(tally: Tally, console: Console, over: threading.Event) -> None:
-    columns = BarColumn(), "{task.description}"
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(str(tally), total=tally.runs)
-        while not over.wait(0.1):
-            bar.update(task, completed=tally.done, description=str(tally))
-
-
-def _lines(tally: Tally, console: Console, over: threading.Event) -> None:
-    """A notebook rewrites its line after a carriage return, which needs no ipywidgets."""
-    wait = 1.0 if console.is_jupyter else _FIRST_SECONDS
-    while not over.wait(wait):
-        if console.is_jupyter:
-            print(f"\r{tally!s:70}", end="", file=sys.stderr, flush=True)
-        else:
-            print(tally, file=sys.stderr, flush=True)
-            wait = min(2 * wait, _LONGEST_SECONDS)
-    print(f"\r{tally!s:70}" if console.is_jupyter else tally, file=sys.stderr, flush=True)
+    def add(self, job: Job, status: str) -> None:
+        """Counts a finished run. One that fails or is skipped says nothing of the pace."""
+        cost = self._costs.pop(job.key)
+        self._cost_done += cost if status == "ok" else 0
+        self._failed += status == "failed"
+        now = time.monotonic()
+        line = f"{self._runs - len(self._costs)}/{self._runs} runs"
+        line += f" ({self._failed} failed)" if self._failed else ""
+        line += f" in {_clock(now - self._start)}"
+        if self._costs and self._cost_done:
+            left = (now - self._start) * sum(self._costs.values()) / self._cost_done
+            line += f", about {_clock(left)} left"
+        if self._rewrites:
+            print(f"\r{line:70}", end="" if self._costs else "\n", file=sys.stderr, flush=True)
+        elif not self._costs or now > self._shown_at + _SECONDS_BETWEEN_LOG_LINES:
+            print(line, file=sys.stderr, flush=True)
+            self._shown_at = now
 
 
 def _clock(seconds: float) -> str:

@@ -1,26 +1,30 @@
-"""The one runner behind every command: it does the jobs that the store lacks."""
+"""The one runner behind every command: it plays the jobs whose records it may not reuse."""
 
 import multiprocessing
 import os
 import sys
-import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import coopenv
-from leaderboard.running.freshness import SpotChecks
+from leaderboard.running import pools
 from leaderboard.running.jobs import Job
-from leaderboard.running.progress import with_progress
-from leaderboard.running.records import Record, versions
-from leaderboard.running.store import Store
-from leaderboard.running.workers.backends import on_dask, on_local_cores
+from leaderboard.running.progress import Progress
+from leaderboard.running.records import Record, Store, versions
+from leaderboard.running.user_code import refuse_namesakes
 
 DEFAULT_FOLDER = Path("coopenv-runs")
 _LONGEST_TIMEOUT = 1e8  # Seconds; the operating system's timers overflow not far above.
+_AT_START = (
+    "Your own code is played again, though {} of its runs are stored. If nothing that it reads has "
+    "changed, --reuse (reuse=True) takes them."
+)
+_AFTER_STOP = "\nThe finished runs are stored. To carry on from them, give --reuse (reuse=True)."
+_AND_EARLIER = " That would also take {} runs from an earlier command."
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,10 @@ class Runner:
         scheduler: the address of a Dask scheduler, to use in place of local processes.
         timeout: the seconds after which a run fails; by default there is no limit.
         progress: whether to show progress on stderr.
-        redo: whether to play every run again, in place of what is stored.
+        reuse: whether to take stored runs of your own code too, which is otherwise played again.
+            An edit to your files is noticed. A change to a library, to an environment variable or
+            to data that your code reads is not.
+        redo: whether to play every run again, the baselines' too.
         start_method: how a run's process starts, "fork" or "spawn". The default is the environment
             variable `COOPENV_START_METHOD`, or else "fork" on Linux and "spawn" elsewhere.
     """
@@ -59,9 +66,9 @@ class Runner:
     scheduler: str | None = None
     timeout: float | None = None
     progress: bool = True
+    reuse: bool = False
     redo: bool = False
     start_method: str | None = None
-    reuse: bool = False
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -70,44 +77,49 @@ class Runner:
                 raise ValueError("Give workers or a scheduler: the cluster has its own workers")
         if self.timeout is not None:
             coopenv.checks.number("timeout", self.timeout, above=0, at_most=_LONGEST_TIMEOUT)
+        if self.reuse and self.redo:
+            raise ValueError("Give reuse or redo: one takes every stored run, and the other none")
         if self.start_method is not None:
             _start_method(self)
 
 
 def run_jobs(jobs: Sequence[Job], runner: Runner) -> list[Run]:
     """Returns the jobs' outcomes in order, and stores each as soon as it is finished."""
-    store = None if runner.out is None else Store(Path(runner.out))
-    get = (lambda key: None) if store is None or runner.redo else store.get
+    store = None if runner.out is None else Store(runner.out)
     unique = {job.key: job for job in jobs}
-    stored = {key: record for key in unique if (record := get(key))}
-    missing = [job for key, job in unique.items() if key not in stored]
-    _refuse_hopeless(missing)
-    checks, batch = SpotChecks(unique, stored), uuid.uuid4().hex[:16]
-    new: dict[str, Record] = {}
+    stored = {key: store.get(key) for key in unique} if store else {}
+    done = {k: record for k, record in stored.items() if record and _may_reuse(unique[k], runner)}
+    todo = [job for key, job in unique.items() if key not in done]
+    for job in {(job.spec.code, job.scenario.code): job for job in todo}.values():
+        _refuse_bad_input(job)
+    # These are the stored runs of the user's code that only `reuse` would have taken.
+    earlier = set() if runner.redo else {job.key for job in todo if stored.get(job.key)}
 
-    def do(todo: Sequence[Job], news: str) -> None:
-        if runner.progress:
-            print(news, file=sys.stderr, flush=True)
-        if not todo:
-            return
-        with closing(_played(todo, runner, get)) as records:
-            for record in records:
-                if checks.confirms(record):
-                    new[record.key] = stored[record.key]
-                    continue
-                new[record.key] = record = record.model_copy(update={"batch": batch})
-                if _ran_with_our_libraries(record) and store is not None:
-                    store.put(record)
-
-    news = f"{len(unique)} runs: {len(stored)} stored, {len(missing)} to do"
-    if checks.jobs:
-        news += f"; checking {len(checks.jobs)} of the stored by playing again"
-    do([*checks.jobs, *missing], news)
-    if stale := checks.stale(new):
-        names = ", ".join(dict.fromkeys(job.spec.name for job in stale))
-        do(stale, f"The stored runs of {names} no longer hold: {len(stale)} more to do")
-    done = stored | new
+    _say(runner, f"{len(unique)} runs: {len(done)} stored, {len(todo)} to do")
+    if earlier:
+        _say(runner, _AT_START.format(len(earlier)))
+    progress = Progress(todo)
+    try:
+        with closing(_played(todo, runner)) as runs:
+            for run in runs:
+                if store and _may_store(run.record):
+                    store.put(run.record)
+                done[run.job.key] = run.record
+                if runner.progress:
+                    progress.add(run.job, run.record.status)
+    except (KeyboardInterrupt, OSError):
+        if store and any(not unique[key].is_ours for key in done):
+            left = len(earlier - done.keys())
+            _say(runner, _AFTER_STOP + (_AND_EARLIER.format(left) if left else ""))
+        raise
     return [Run(job, done[job.key]) for job in jobs]
+
+
+def is_reused(job: Job, runner: Runner) -> bool:
+    """Returns whether the runner would take this job's record from the store."""
+    if runner.out is None or not _may_reuse(job, runner):
+        return False
+    return Store(runner.out).get(job.key) is not None
 
 
 def failures(runs: Iterable[Run]) -> list[Run]:
@@ -128,58 +140,60 @@ def describe_failures(runs: Sequence[Run]) -> str:
     return "\n\n".join([*parts, f"{len(failures(runs))} of {len(runs)} runs failed."])
 
 
-def _played(
-    jobs: Sequence[Job], runner: Runner, get: Callable[[str], Record | None]
-) -> Generator[Record]:
-    """Yields the records as the runs finish. Closing it ends the runs that are left."""
-
-    def made_meanwhile(job: Job) -> Record | None:
-        return get(job.key) if job.is_self_contained else None
-
+def _played(jobs: Sequence[Job], runner: Runner) -> Generator[Run, None, None]:
+    """Yields the runs as they finish. Those that lack memory are tried once more, alone."""
+    spread: Callable[..., pools.Outcomes] = pools.on_this_machine
+    if runner.scheduler is not None:
+        spread = partial(pools.on_dask, scheduler=runner.scheduler)
     # With the long runs first, no core waits at the end for another's last one.
-    jobs = sorted(jobs, key=lambda job: -job.scenario.size)
-    how: dict[str, Any] = {"timeout": runner.timeout, "start_method": _start_method(runner)}
-    if runner.scheduler is None:
-        records = on_local_cores(jobs, runner.workers, made_meanwhile, **how)
-    else:
-        records = on_dask(jobs, runner.scheduler, **how)
-    costs = {job.key: job.scenario.size for job in jobs}
-    with closing(records):
-        yield from with_progress(records, costs) if runner.progress else records
+    todo = sorted(jobs, key=lambda job: -job.scenario.size)
+    most = runner.workers
+    while todo:
+        outcomes = spread(todo, most, timeout=runner.timeout, start_method=_start_method(runner))
+        todo, most = [], 1
+        with closing(outcomes):
+            for job, fields in outcomes:
+                if fields.pop("try_alone", False):
+                    todo.append(job)
+                else:
+                    yield Run(job, job.record(fields))
+
+
+def _refuse_bad_input(job: Job) -> None:
+    """Raises now if the user's modules clash, or if a baseline refuses the task's options."""
+    refuse_namesakes(job.spec.code, job.scenario.code)
+    if not job.spec.is_baseline:
+        return  # A user's policy may hang or crash, so only a run resets it.
+    left_to_the_run = suppress(coopenv.UnsupportedTask, MemoryError)
+    with left_to_the_run, warnings.catch_warnings(action="ignore"), job.opened() as (policy, env):
+        env.reset(seed=job.seed)
+        policy.reset(env.unwrapped.briefing, 0)
+
+
+def _may_reuse(job: Job, runner: Runner) -> bool:
+    return not runner.redo and (runner.reuse or job.is_ours)
+
+
+def _may_store(record: Record) -> bool:
+    """Returns whether a run finished with the libraries that its key names, and warns if not."""
+    ours = versions()
+    others = [name for name in ("numpy", "scipy") if record.versions[name] != ours[name]]
+    for name in others:
+        warnings.warn(
+            f"A worker has {name} {record.versions[name]} (here: {ours[name]}), so its runs are "
+            "reported but not stored. Install the same versions on the cluster as here.",
+            stacklevel=2,
+        )
+    return record.status != "failed" and not others
 
 
 def _start_method(runner: Runner) -> str | None:
     """Returns the user's choice. None leaves it to each worker, whose platform may be another."""
-    if (method := runner.start_method or os.environ.get("COOPENV_START_METHOD") or None) is None:
-        return None
-    possible = multiprocessing.get_all_start_methods()
-    return coopenv.checks.known("start method", method, sorted({"fork", "spawn"} & {*possible}))
+    method = runner.start_method or os.environ.get("COOPENV_START_METHOD")
+    possible = sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
+    return coopenv.checks.known("start method", method, possible) if method else None
 
 
-def _ran_with_our_libraries(record: Record) -> bool:
-    """Returns whether a run may be stored under its key, and warns if it may not."""
-    ours, theirs = versions(), record.versions
-    others = [
-        f"{name} {theirs[name]} (here: {ours[name]})"
-        for name in ("numpy", "scipy")
-        if theirs[name] != ours[name]
-    ]
-    if others:
-        warnings.warn(
-            f"A worker has {' and '.join(others)}, so its runs are reported but not stored. "
-            "Install the same versions on the cluster as here.",
-            stacklevel=2,
-        )
-    return not others
-
-
-def _refuse_hopeless(jobs: Sequence[Job]) -> None:
-    """Raises now if a baseline would refuse every run of a task, or a user's modules clash."""
-    for job in {(job.spec, job.scenario): job for job in jobs}.values():
-        job.import_order()
-        if not job.spec.is_baseline:
-            continue  # A user's policy may hang or crash, so it stays in workers.
-        with warnings.catch_warnings(action="ignore"), job.opened() as (policy, env):
-            env.reset(seed=job.seed)
-            with suppress(coopenv.UnsupportedTask):
-                policy.reset(env.unwrapped.briefing, 0)
+def _say(runner: Runner, news: str) -> None:
+    if runner.progress:
+        print(news, file=sys.stderr, flush=True)

@@ -1,18 +1,17 @@
-"""A task as the user names it, with its options, and how a worker makes its environment."""
+"""A task as the user names it, with its options, and how a run makes its env."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import coopenv
 from leaderboard import notation
-from leaderboard.running.packing import targets
-from leaderboard.running.packing.fingerprints import library_digest
-from leaderboard.running.packing.packed import Packed, registered_tasks
-from leaderboard.running.packing.sources import Sources
+from leaderboard.running import records
+from leaderboard.running.user_code import Code, importing, is_target, unwrapped, user_errors
 
 # An id, `file.py:function`, `module:function`, the function itself, or None beside `problem=`.
 Task: TypeAlias = str | Callable[..., Any] | None
@@ -20,7 +19,7 @@ Task: TypeAlias = str | Callable[..., Any] | None
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scenario:
-    """A task with overrides, checked and packed. A graph's file is read here, once.
+    """A task with overrides, checked and ready for any process. A graph's file is read here, once.
 
     Attributes:
         task: the task's id, or the name of the user's function; None for a problem on its own.
@@ -37,36 +36,35 @@ class Scenario:
     agents: int
     size: int
     library: str
-    packed: Packed
+    code: Code
 
     @classmethod
     def of(cls, task: Task, options: Mapping[str, Any] | None = None) -> Self:
-        """Checks and packs a task; raises what `coopenv.make` would."""
+        """Checks a task, and raises what `coopenv.make` would."""
         given = dict(sorted((options or {}).items()))
         loaded = dict(given)
-        if isinstance(graph := given.get("graph"), str | os.PathLike):
-            loaded["graph"] = coopenv.load_graph(graph)
-        name, found, sources = _locate(task)
-        is_own = sources is not None
-        what = f"The task {name}" if is_own else "The task's options"
-        pack = partial(Packed.of, (found, loaded), what, sources or Sources())
-        packed = _with_its_tasks(pack) if is_own else pack()
-        errors = targets.user_errors(f"the task {name}") if is_own else nullcontext()
-        with errors, packed.opened() as (found, copy):
-            if not callable(found) and is_own:
+        if isinstance(given.get("graph"), str | os.PathLike):
+            loaded["graph"] = coopenv.load_graph(given["graph"])
+        name = _name(task)
+        what = f"the task {name}" if name else "your problem"
+        code = Code.of(task, loaded, kind="function", what=what)
+        is_own = callable(task) or is_target(task) or (task and coopenv.task_function(task))
+        with user_errors(code, what) if is_own else nullcontext(), importing(code):
+            found, keywords = code.load()
+            if is_target(task) and not callable(found):
                 raise ValueError(f"it is no function that makes an env, but {type(found).__name__}")
-            env = coopenv.make(found, **copy).unwrapped
+            env = coopenv.make(found, **keywords).unwrapped
             summary = None if found is None else coopenv.task_summary(found)
-        if isinstance(task, str) and task in coopenv.task_ids():
+        if task in coopenv.task_ids():  # It may have been registered with a summary of its own.
             summary = coopenv.task_summary(task)
         return cls(
             task=name,
-            options={name: notation.plain(value) for name, value in given.items()},
+            options={key: notation.plain(value) for key, value in given.items()},
             summary=summary,
             agents=len(env.possible_agents),
             size=env.max_cycles * len(env.network.pairs()[0]),
-            library=library_digest(),
-            packed=packed,
+            library=records.library_digest(),
+            code=code,
         )
 
     @property
@@ -75,36 +73,23 @@ class Scenario:
         return "your problem" if self.task is None else self.task
 
     @property
-    def files(self) -> list[Any]:
-        """The user's files that it reads."""
-        return [s.path for s in self.packed.sources.modules.values()] + list(self.options.values())
+    def files(self) -> list[Path]:
+        """The user's sources, and the files that its options name."""
+        graph = self.options.get("graph")
+        return list(map(Path, self.code.files + ([graph] if isinstance(graph, str) else [])))
 
     @contextmanager
     def made(self, policy: coopenv.Policy | None = None) -> Iterator[coopenv.CoopEnv]:
         """Gives a new env, perhaps wrapped, with the messaging that the policy needs."""
-        with self.packed.opened() as (task, options):
+        with importing(self.code):
+            task, options = self.code.load()
             make = coopenv.make if policy is None else partial(coopenv.make_for, policy)
             yield make(task, **options)
 
 
-def _with_its_tasks(pack: Callable[[list[str]], Packed]) -> Packed:
-    """Packs a task with each registered task that it names, since a worker has none."""
-    tasks: list[str] = []
-    packed = pack(tasks)
-    while named := [id for id in registered_tasks() if packed.mentions(id) and id not in tasks]:
-        packed = pack(tasks := tasks + named)
-    return packed
-
-
-def _locate(task: Task) -> tuple[str | None, Any, Sources | None]:
-    """Returns the task's name, what to pack for it, and its modules unless it is built in."""
-    if callable(task):
-        inner = targets.unwrapped(task)
-        name = getattr(inner, "__name__", type(inner).__name__)
-        keywords = task.keywords if isinstance(task, partial) else {}
-        return notation.spell_policy(name, keywords), task, Sources()
-    if isinstance(task, str) and targets.is_target(task):
-        return task, *targets.locate(task, "function")
-    if task is not None and (function := coopenv.task_function(task)) is not None:
-        return task, function, Sources()
-    return task, task, None
+def _name(task: Task) -> str | None:
+    if not callable(task):
+        return task
+    inner = unwrapped(task)
+    name = getattr(inner, "__name__", type(inner).__name__)
+    return notation.spell_policy(name, task.keywords if isinstance(task, partial) else {})

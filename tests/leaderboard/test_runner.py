@@ -14,10 +14,8 @@ import pytest
 import baselines
 import coopenv
 import leaderboard
-from leaderboard import json_files
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import run_jobs
+from leaderboard.running import Job, PolicySpec, Scenario, run_jobs
+from tests.leaderboard.running.test_isolation import lives
 
 SHORT = {"max_cycles": 10}
 FAULTY = """
@@ -146,17 +144,24 @@ def test_only_missing_and_damaged_runs_are_done(runner):
     assert [stored()[path] for path in whole] == [before[path] for path in whole]
 
 
-def test_workers_run_the_source_that_was_keyed(write, runner):
+def test_policies_in_two_folders_may_have_files_of_the_same_names(write, runner):
     text = "from helper import ARM\nclass P:\n def __init__(s, b, i, r): s.i = i\n"
     jobs = []
     for place, arm in [("one", "lambda i: i"), ("two", "lambda i: 1 - i")]:
         write(f"{place}/policy.py", text + " def act(s, o): return ARM(s.i)")
         write(f"{place}/helper.py", f"ARM = {arm}")
-        jobs.append(
-            Job(PolicySpec.of(f"{place}/policy.py:P"), Scenario.of("opposites-v0", SHORT), 0)
-        )
-        write(f"{place}/helper.py", "raise RuntimeError('edited during the command')")
+        spec = PolicySpec.of(f"{place}/policy.py:P")
+        jobs.append(Job(spec, Scenario.of("opposites-v0", SHORT), 0))
     assert [run.record.regret for run in run_jobs(jobs, runner)] == pytest.approx([0, 12])
+
+
+def test_a_baseline_that_cannot_fit_fails_with_its_message_and_the_others_run(runner):
+    large = Scenario.of("clusters-v0", {"max_cycles": 30_000})
+    jobs = [Job(PolicySpec.of("eager-kernel-ucb"), large, 0)]
+    jobs += [Job(PolicySpec.of("random"), Scenario.of("opposites-v0", SHORT), 0)]
+    refused, other = (run.record for run in run_jobs(jobs, replace(runner, timeout=60)))
+    assert (refused.status, other.status) == ("failed", "ok")
+    assert "GB of memory" in refused.reason and "Traceback" not in refused.reason
 
 
 @pytest.mark.full
@@ -226,7 +231,7 @@ def test_a_full_disk_leaves_only_whole_records(monkeypatch, command):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(json_files.os, "fsync", fsync)
+        patch.setattr(os, "fsync", fsync)
         result = command(*words)
     assert result.exit_code == 2
     assert "No space left on device" in result.stderr
@@ -250,18 +255,20 @@ def test_a_stopped_command_leaves_no_worker_and_resumes(write, stop):
     with start(*words) as first:
         try:
             wait_for(lambda: len(stored()) == 2 and len(starts()) == 3)
-            worker = psutil.Process(int(starts()[-1]))
+            run = psutil.Process(int(starts()[-1]))
+            pids = run.pid, run.ppid()
             first.send_signal(stop)
             _, errors = first.communicate(timeout=120)
         finally:
             first.kill()
     assert first.returncode == (130 if stop == signal.SIGINT else -9)
     assert "Traceback" not in errors
-    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert ("--reuse" in errors) == (stop == signal.SIGINT)
+    wait_for(lambda: not any(map(lives, pids)))
 
     Path("hold").unlink()
-    output, errors = start(*words).communicate()
-    assert len(starts()) == 3 + 2 + 1  # The last checks one of the stored runs.
+    output, errors = start(*words, "--reuse").communicate()
+    assert len(starts()) == 3 + 2
     assert json.loads(output)["results"][0]["regret_by_seed"] == pytest.approx([6] * 4)
 
 
@@ -275,27 +282,17 @@ def test_two_commands_share_a_folder():
     assert len(list(Path("coopenv-runs/records").iterdir())) == 60
 
 
-def test_a_worker_frees_each_runs_policy_before_the_next(write, runner):
+def test_a_file_that_a_policy_leaves_open_is_written_out(write, runner):
     write(
-        "knotted.py",
+        "logger.py",
         """
-        import gc, os
-
-        class Knotted:
-            def reset(self, briefing, seed):
-                assert not os.path.exists("alive"), "The last run's policy is still in memory"
-                open("alive", "w").close()
-                self.itself, self.played = self, True
-                gc.disable()
-
-            def act(self, observations):
-                return dict.fromkeys(observations, 0)
-
-            def __del__(self, remove=os.remove):
-                if hasattr(self, "played"):
-                    remove("alive")
+        LOG = open("log.txt", "a")
+        class Logger:
+            def __init__(self, briefing, index, rng): ...
+            def act(self, observation):
+                LOG.write("x")
+                return 0
         """,
     )
-    spec, scenario = PolicySpec.of("knotted.py:Knotted"), Scenario.of("opposites-v0", SHORT)
-    runs = run_jobs([Job(spec, scenario, seed) for seed in range(3)], runner)
-    assert [run.record.status for run in runs] == ["ok"] * 3
+    run_jobs([Job(PolicySpec.of("logger:Logger"), Scenario.of("opposites-v0", SHORT), 0)], runner)
+    assert Path("log.txt").read_text() == "x" * 2 * 10

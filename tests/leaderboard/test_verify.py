@@ -96,7 +96,7 @@ def test_an_honest_entry_passes_after_a_harmless_edit(fixed, enter, command):
     result = command("verify", "entry.json", "--fresh", "1", "--workers", "1", "--json")
     assert result.exit_code == 0
     kinds = [check["kind"] for check in json.loads(result.stdout)["checks"]]
-    assert kinds == ["file", "rerun", "fresh seeds", "locality"]
+    assert kinds == ["file", "rerun", "fresh seeds", "locality", "coverage"]
     assert "no sandbox" in result.stderr
 
 
@@ -113,8 +113,25 @@ def test_an_edited_number_is_caught_even_with_a_new_checksum(fixed, enter, fault
     forged = entry.model_validate_json(honest.replace("600.0", "599.0"))
     Path("entry.json").unlink()
     entries.write_entry(forged, Path("entry.json"))
-    assert faults() == {"rerun": "seed 0: the entry has regret 599.0, and the run gives 600.0"}
+    fault = "seed 0: the entry has regret 599.0, and the run gives 600.0 (2 of 2 seeds differ)"
+    assert faults() == {"rerun": fault}
     assert faults(tolerance=0.01) == {}
+
+
+def test_every_seed_is_checked_unless_a_sample_is_asked_for(fixed, enter, runner):
+    def checks(**keywords):
+        found = leaderboard.verify("entry.json", fresh=0, seed=0, runner=runner, **keywords)
+        return {row.kind: (row.passed, row.detail) for row in found.itertuples()}
+
+    entry = enter(fixed, seeds=4)
+    results = entry.tasks[TASK]
+    forged = results.model_copy(update={"messages": [*results.messages[:3], 0]})
+    entries.write_entry(entry.model_copy(update={"tasks": {TASK: forged}}), Path("entry.json"))
+    whole, sample = checks(), checks(reruns=1)
+    fault = "seed 3: the entry has messages 0, and the run gives 2000 (1 of 4 seeds differ)"
+    assert whole["rerun"] == (False, fault)
+    assert whole["coverage"][1] == "all 4 scored runs were played again"
+    assert sample["coverage"][1].startswith("only 1 of the 4 scored runs")
 
 
 @pytest.mark.parametrize(
@@ -167,7 +184,7 @@ def test_the_default_fresh_seeds_can_fail_on_every_suite(suite, make_entry, monk
             regret = 5.5 if job.seed < FIRST_UNUSED_SEED else 1e6
             costs = {"messages": 100, "scalars": 700, "cpu_seconds": 1, "agents": 2, "reason": ""}
             found = {"status": "ok", "rounds": range(1, 11), "curve": [regret] * 10}
-            found["regret_by_agent"] = [regret / 2] * 2
+            found |= {"regret_by_agent": [regret / 2] * 2, "seed": job.seed}
             yield SimpleNamespace(job=job, record=SimpleNamespace(**found, **costs))
 
     monkeypatch.setattr(verify, "run_jobs", run_jobs)

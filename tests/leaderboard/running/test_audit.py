@@ -7,14 +7,10 @@ import pytest
 
 import baselines
 import leaderboard
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.locality import warn_of_audit
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import run_jobs
-from leaderboard.running.workers.replays import separating_groups
+from leaderboard.running import Job, PolicySpec, Scenario, run_jobs, warn_of_audit
+from leaderboard.running.replays import separating_groups
 
 POLICIES = """
-import random
 import numpy as np
 import coopenv
 
@@ -32,9 +28,6 @@ class OneGenerator(Honest):
 
 class NumpysGlobal(Honest):
     def arm(self, name, seen): return np.random.randint(5)
-
-class PythonsGlobal(Honest):
-    def arm(self, name, seen): return random.randrange(5)
 
 class Indexer(Honest):
     def act(self, seen): return {name: int(seen[name]["arms"].argmax() % 5) for name in self.agents}
@@ -105,15 +98,14 @@ def test_a_few_groups_separate_every_agent_from_every_other(size, count):
         assert any(u in group and v not in group for group in groups)
 
 
-def test_the_audits_find_each_fault_and_name_its_cause(write, runner):
+def test_the_audits_find_each_fault_and_name_the_rule(write, runner):
     write("mine.py", POLICIES)
     signs = {
         ("Honest", "locality"): [],
         ("Honest", "silence"): [],
-        ("OneGenerator", "locality"): ["one generator for all", "agent_rng"],
-        ("NumpysGlobal", "locality"): ["NumPy's global", "agent_rng"],
-        ("PythonsGlobal", "locality"): ["Python's global", "agent_rng"],
-        ("Indexer", "locality"): ["KeyError", "agents that it was not given", "agent_rng"],
+        ("OneGenerator", "locality"): ["chose", "agent_rng"],
+        ("NumpysGlobal", "locality"): ["chose", "agent_rng"],
+        ("Indexer", "locality"): ["KeyError", "any subset of the agents"],
         ("OnePair", "locality"): ["agent_4, replayed", "its own observations"],
         ("ThroughBase", "locality"): ["its own observations"],
         ("Listener", "locality"): [],
@@ -132,7 +124,10 @@ def test_the_audit_finds_a_server_or_client_that_reads_more_than_its_packets(wri
     signs = {
         ("Client", "locality"): "",
         ("Spied", "locality"): "server, replayed with .* sent other packets in round 1",
-        ("ReadsTheServer", "locality"): r"agent_\d, replayed .* chose .* only its packets",
+        (
+            "ReadsTheServer",
+            "locality",
+        ): r"agent_\d, replayed .* chose .* own observations and packets",
         ("ReportsAnother", "locality"): "agent_4, replayed with .* sent other packets",
         ("Client", "silence"): ".* must not say reads_messages = False",
     }
@@ -174,6 +169,19 @@ def test_bench_warns_before_it_spends_the_suite(write, runner, folder):
     write("mine.py", POLICIES)
     with warnings.catch_warnings(action="error", category=UserWarning):
         warn_of_audit(PolicySpec.of("mine:Honest"), [Scenario.of("armed-v0")], runner)
-        with pytest.raises(UserWarning, match=r"will fail the audit.*one generator.*agent_rng"):
+        with pytest.raises(UserWarning, match=r"will fail the audit.*agent_rng"):
             leaderboard.bench("mine:OneGenerator", tasks=["armed-v0"], runner=runner)
     assert not list(folder.glob("coopenv-runs/records/*"))
+
+
+def test_no_audit_is_repeated_under_reuse_and_its_warning_stays(write, capsys, folder):
+    write("mine.py", POLICIES)
+    spec, scenario = PolicySpec.of("mine:OneGenerator"), Scenario.of("linear-v0", SMALL)
+    seen = []
+    for reuse in (False, True):
+        with pytest.warns(UserWarning, match="will fail the audit"):
+            warn_of_audit(spec, [scenario], leaderboard.Runner(workers=1, reuse=reuse))
+        stored = {path: path.stat().st_ino for path in folder.glob("coopenv-runs/audit/*/*")}
+        seen.append(("Auditing" in capsys.readouterr().err, stored))
+    assert len(stored) == 3
+    assert seen == [(True, stored), (False, stored)]

@@ -1,17 +1,16 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import psutil
 import pytest
 
 from leaderboard import Runner
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import run_jobs
-from leaderboard.running.workers import tree
-from tests.leaderboard.running.test_isolation import PARENT, eventually, survivors
+from leaderboard.running import Job, PolicySpec, Scenario, pools, run_jobs
+from tests.leaderboard.conftest import FIXED
+from tests.leaderboard.running.test_isolation import PARENT, eventually, lives, survivors
 from tests.leaderboard.running.test_scenario import TASK
 
 pytestmark = pytest.mark.full
@@ -34,6 +33,12 @@ class Held:
 """
 
 
+def has_a_worker(process):
+    with suppress(psutil.Error):
+        return any("popen_loky" in " ".join(child.cmdline()) for child in process.children())
+    return True
+
+
 def a_killed_command_leaves_nothing(cluster, folder):
     (folder / "pids-hang").unlink()
     words = ["run", "opposites-v0", "--policy", "gone/parent.py:Parent(then=hang)", "--seeds", "5"]
@@ -44,18 +49,23 @@ def a_killed_command_leaves_nothing(cluster, folder):
         finally:
             command.kill()
     workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
-    assert eventually(lambda: not any(w.children() for w in workers) and not survivors("hang"))
+    assert eventually(lambda: not survivors("hang") and not any(map(has_a_worker, workers)))
 
 
-def test_a_cluster_runs_the_users_code_and_survives_faults(write, runner, folder):
+def test_a_cluster_runs_the_users_code_and_survives_faults(write, runner, folder, monkeypatch):
     import distributed
 
     for name, text in {"held": HELD, "parent": PARENT, "task": TASK}.items():
         write(f"mine/{name}.py", text)
+    write("mine/nested.v2.py", "from kit.agents import Fixed")
+    write("mine/kit/__init__.py", "")
+    write("mine/kit/agents.py", "from .fixed import Fixed")
+    write("mine/kit/fixed.py", FIXED)
     own, built_in = Scenario.of("mine/task.py:make_env"), Scenario.of("armed-v0", {"max_cycles": 9})
     jobs = [Job(PolicySpec.of("mine/held.py:Held"), own, 0)]
     jobs += [Job(PolicySpec.of("ucb1"), built_in, seed) for seed in range(2)]
     hanging = Job(PolicySpec.of("mine/parent.py:Parent(then=hang)"), own, 0)
+    jobs += [Job(PolicySpec.of("mine/nested.v2.py:Fixed"), own, 0, "locality")]
     (folder / "mine").rename(folder / "gone")  # The cluster cannot see the user's files.
     write("hold", "")
 
@@ -70,7 +80,7 @@ def test_a_cluster_runs_the_users_code_and_survives_faults(write, runner, folder
             lost = holder.parent().parent()
             assert lost.pid in [nanny.pid for nanny in cluster.workers.values()]
             lost.kill()
-            assert eventually(lambda: not tree.is_alive(holder))
+            assert eventually(lambda: not lives(holder.pid))
         finally:
             (folder / "hold").unlink()
         held, *others = (run.record for run in running.result(timeout=150))
@@ -78,7 +88,12 @@ def test_a_cluster_runs_the_users_code_and_survives_faults(write, runner, folder
         assert "timeout of 3 s" in late.record.reason
         assert survivors("hang") == []
         a_killed_command_leaves_nothing(cluster, folder)
+        with monkeypatch.context() as patch:
+            patch.setattr(pools, "_python", lambda: "3.0")
+            (refused,) = run_jobs(jobs[:1], remote)
+        assert refused.record.status == "failed" and "the command has 3.0" in refused.record.reason
     assert held.regret == pytest.approx(6)
     assert {k: v[-1] for k, v in held.diagnostics.items()} == {"WORKERS": 1, "MEMORY": 2 * 10**9}
+    assert (others[-1].status, others[-1].reason) == ("ok", "")
     local = run_jobs(jobs[1:], replace(runner, out=None))
     assert [record.curve for record in others] == [run.record.curve for run in local]

@@ -1,12 +1,11 @@
 """A run leaves nothing behind: no state for the next run, and no process."""
 
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +15,7 @@ import pytest
 
 import coopenv
 import leaderboard
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import run_jobs
-from leaderboard.running.workers import pool, tree
+from leaderboard.running import Job, PolicySpec, Scenario, pools, run_jobs
 
 SHORT = {"max_cycles": 2}
 COUNTING = """
@@ -43,10 +39,9 @@ class Parent:
 
     def reset(self, briefing, seed):
         self.pool = ProcessPoolExecutor(1)
-        sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(200)"]
-        apart = subprocess.Popen(sleeper, start_new_session=True)
+        orphan = int(subprocess.check_output("sleep 200 > /dev/null & echo $!", shell=True))
         with open("pids.tmp", "w") as file:
-            print(os.getpid(), apart.pid, self.pool.submit(os.getpid).result(), file=file)
+            print(os.getpid(), orphan, self.pool.submit(os.getpid).result(), file=file)
         os.replace("pids.tmp", "pids-" + self.then)
 
     def act(self, observations):
@@ -54,16 +49,22 @@ class Parent:
         return dict.fromkeys(observations, 0)
 
     def finish(self): pass
-    def crash(self): time.sleep(0.7); ctypes.string_at(0)
+    def crash(self): ctypes.string_at(0)
     def hang(self): time.sleep(200)
     def resist(self): faulthandler.cancel_dump_traceback_later(); time.sleep(200)
 """
 
 
+def lives(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def survivors(then):
     """Returns the processes that the policy noted and that still live."""
-    pids = filter(psutil.pid_exists, map(int, Path(f"pids-{then}").read_text().split()))
-    return list(filter(tree.is_alive, map(psutil.Process, pids)))
+    return list(filter(lives, map(int, Path(f"pids-{then}").read_text().split())))
 
 
 def eventually(condition):
@@ -96,13 +97,9 @@ def test_an_installed_policy_starts_afresh_in_a_fork_of_a_warm_worker(install, r
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("why", ["keyword", "variable", "platform"])
-def test_a_run_is_spawned_on_request_and_outside_linux(why, install, runner, monkeypatch):
+@pytest.mark.parametrize("why", ["keyword", "variable"])
+def test_a_run_is_spawned_on_request(why, install, runner, monkeypatch):
     monkeypatch.setenv("COOPENV_START_METHOD", "spawn" if why == "variable" else "")
-    if why == "platform":
-        start = "import leaderboard.running.workers.worker as w, sys, types; "
-        start += "w.sys = types.SimpleNamespace(platform='darwin', exit=sys.exit); "
-        monkeypatch.setattr(pool, "_PROGRAM", start + pool._PROGRAM)
     runner = replace(runner, start_method="spawn" if why == "keyword" else None)
     install(COUNTING.format(more=""))
     assert played("mypkg:Agent", runner) == [{"serial": 0.5, "forked": 0, "sharing": 1}] * 2
@@ -151,7 +148,7 @@ def test_torch_is_seeded_though_no_source_of_the_users_names_it(install, runner,
 
 
 @pytest.mark.full
-def test_runs_that_lack_memory_are_played_fewer_at_a_time(write):
+def test_a_run_that_lacks_memory_is_tried_once_more_alone(write, runner):
     write(
         "hungry.py",
         """
@@ -159,41 +156,65 @@ def test_runs_that_lack_memory_are_played_fewer_at_a_time(write):
         class Hungry:
             def __init__(self, most): self.most = most
             def reset(self, briefing, seed):
-                self.share = int(os.environ["COOPENV_MEMORY"])
-                if int(os.environ["COOPENV_WORKERS"]) > self.most:
+                self.sharing = int(os.environ["COOPENV_WORKERS"])
+                with open("tries", "a") as log:
+                    print(self.most, self.sharing, file=log)
+                if self.sharing > self.most:
                     raise MemoryError("Too little")
             def act(self, observations): return dict.fromkeys(observations, 0)
-            def diagnostics(self): return {"share": self.share}
         """,
     )
     scenario = Scenario.of("opposites-v0", SHORT)
-    with closing(pool.Pool(5, 10**10, timeout=None, start_method=None)) as workers:
-        fits, never = (
-            workers.run(Job(PolicySpec.of(f"hungry:Hungry(most={most})"), scenario, 0))
-            for most in (3, 0)
-        )
-    assert fits["diagnostics"]["share"] == [5 * 10**9] * 2
-    assert never["reason"].endswith("MemoryError: Too little")
+    jobs = [Job(PolicySpec.of(f"hungry:Hungry(most={most})"), scenario, 0) for most in range(3)]
+    records = [run.record for run in run_jobs(jobs, replace(runner, workers=2))]
+    assert [record.status for record in records] == ["failed", "ok", "ok"]
+    assert records[0].reason.endswith("MemoryError: Too little")
+    tries = Path("tries").read_text().splitlines()
+    assert (sorted(tries[:3]), sorted(tries[3:])) == (["0 2", "1 2", "2 2"], ["0 1", "1 1"])
 
 
-def test_no_more_runs_are_under_way_than_their_shares_allow(monkeypatch):
-    under_way, totals = [], []
+@pytest.mark.parametrize(
+    ("cores", "room", "size"), [(64, 10**9, 4), (64, 10**7, 1), (3, 10**11, 3)]
+)
+def test_workers_are_as_many_as_the_cores_and_the_memory_allow(cores, room, size, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    monkeypatch.setattr("coopenv.memory.room", lambda: room)
+    monkeypatch.setattr(pools.Pool, "play", lambda pool, job: pool._size)
+    assert {size for _, size in pools.on_this_machine(range(100), None)} == {size}
 
-    def attempt(self, job, at_a_time):
-        if at_a_time > job.spec.parameters["beta"]:
-            return {"status": "failed", "reason": "MemoryError"}
-        under_way.append(share := 1 / at_a_time)
-        totals.append(sum(under_way))
-        time.sleep(0.02)
-        under_way.remove(share)
-        return {"status": "ok"}
 
-    monkeypatch.setattr(pool.Pool, "_attempt", attempt)
-    scenario, specs = Scenario.of("armed-v0"), [PolicySpec.of(f"ucb1(beta={n})") for n in (1, 2, 4)]
-    jobs = [Job(spec, scenario, seed) for seed in range(6) for spec in specs]
-    with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(pool.Pool(4).run, jobs)) == [{"status": "ok"}] * 18
-    assert max(totals) == 1
+def test_one_policys_library_does_not_reach_anothers_run(install, write, runner):
+    install("import builtins\nbuiltins.MEDDLED = 1")
+    agent = """
+        import builtins
+        class Agent:
+            def __init__(self, briefing, index, rng): ...
+            def act(self, observation): return 0
+            def diagnostics(self): return {"meddled": hasattr(builtins, "MEDDLED")}
+        """
+    write("plain.py", agent)
+    write("meddler.py", agent + "\n        def later(): import mypkg")
+    scenario = Scenario.of("opposites-v0", SHORT)
+    jobs = [Job(PolicySpec.of(f"{name}:Agent"), scenario, 0) for name in ("meddler", "plain")]
+    assert [run.record.diagnostics["meddled"][-1] for run in run_jobs(jobs, runner)] == [1, 0]
+
+
+@pytest.mark.full
+def test_a_lost_worker_fails_only_its_run(write, runner):
+    write(
+        "parricide.py",
+        """
+        import coopenv, os
+        class Parricide:
+            def reset(self, briefing, seed):
+                if seed == coopenv.policy_seed(0):
+                    os.kill(os.getppid(), 9)
+            def act(self, observations): return dict.fromkeys(observations, 0)
+        """,
+    )
+    spec, scenario = PolicySpec.of("parricide:Parricide"), Scenario.of("opposites-v0", SHORT)
+    runs = run_jobs([Job(spec, scenario, seed) for seed in range(2)], runner)
+    assert [run.record.status for run in runs] == ["failed", "ok"]
 
 
 @pytest.mark.full
@@ -207,12 +228,7 @@ def test_a_library_that_starts_a_thread_is_not_forked(install, runner, capfd):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("system", ["this one", "one without forks or adoption"])
-def test_however_a_run_ends_its_processes_end_with_it(system, write, monkeypatch):
-    if system != "this one":
-        start = "import leaderboard.running.workers.tree as tree; tree._PRCTL = None; "
-        monkeypatch.setenv("COOPENV_START_METHOD", "spawn")
-        monkeypatch.setattr(pool, "_PROGRAM", start + pool._PROGRAM)
+def test_however_a_run_ends_its_processes_end_with_it(write):
     write("parent.py", PARENT)
     # The last run looks, from inside the same worker, for what the others left.
     write(
@@ -238,15 +254,21 @@ def test_however_a_run_ends_its_processes_end_with_it(system, write, monkeypatch
 
 
 @pytest.mark.full
-def test_the_commands_death_ends_the_runs_processes(write, folder):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_command_ends_the_runs_processes(stop, write, folder):
     write("parent.py", PARENT)
     (scratch := folder / "scratch").mkdir()
     words = ["run", "opposites-v0", "--seeds", "1", "--policy", "parent:Parent(then=hang)"]
     variables = os.environ | {"TMPDIR": str(scratch)}
-    with subprocess.Popen([sys.executable, "-m", "leaderboard", *words], env=variables) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "leaderboard", *words],
+        env=variables,
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
         try:
             assert eventually(Path("pids-hang").exists)
             assert len(survivors("hang")) == 3
         finally:
-            command.kill()
+            command.send_signal(stop)
     assert eventually(lambda: not survivors("hang") and not list(scratch.glob("coopenv-*")))

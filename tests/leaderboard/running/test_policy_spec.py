@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 import coopenv
-from leaderboard.running.policy_spec import PolicySpec
+from leaderboard.running import PolicySpec
 
 
 class Agent:

@@ -1,4 +1,3 @@
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -7,39 +6,20 @@ import rich.console
 from leaderboard.running import progress
 
 
-def record(key, status="ok"):
-    return SimpleNamespace(key=key, status=status)
-
-
-def test_the_time_left_follows_the_pace_of_the_finished_runs(monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(progress, "time", clock)
-    now = 0
-    tally = progress.Tally({"a": 4, "b": 4, "c": 1, "d": 1})
-    tally.add(record("a", "failed"))
-    assert str(tally) == "1/4 runs (1 failed) in 0:00:00"
-    now = 120
-    tally.add(record("b"))
-    now = 130
-    assert str(tally) == "2/4 runs (1 failed) in 0:02:10, about 0:00:50 left"
-    now = 200
-    assert str(tally).endswith("about 0:01:40 left")
-
-
 @pytest.mark.parametrize("notebook", [False, True])
-def test_a_log_and_a_notebook_hear_of_a_run_before_it_ends(notebook, monkeypatch, capsys):
+def test_the_time_left_follows_the_pace_of_the_finished_runs(notebook, monkeypatch, capsys):
     monkeypatch.setattr(rich.console, "_is_jupyter", lambda: notebook)
-    monkeypatch.setattr(progress, "_FIRST_SECONDS", 0.01)
-    heard = []
-
-    def slow():
-        for _ in range(500):
-            heard.append(capsys.readouterr().err)
-            if "0/1 runs" in "".join(heard):
-                yield record("a")
-                return
-            time.sleep(0.02)
-
-    assert len(list(progress.with_progress(slow(), {"a": 1}))) == 1
-    assert ("\r" in "".join(heard)) == notebook
-    assert "1/1 runs" in capsys.readouterr().err
+    monkeypatch.setattr(
+        progress, "time", SimpleNamespace(monotonic=iter([0, 1, 120, 121]).__next__)
+    )
+    costs = {"a": 4, "b": 4, "c": 2}
+    jobs = [SimpleNamespace(key=k, scenario=SimpleNamespace(size=costs[k])) for k in costs]
+    shown = progress.Progress(jobs)
+    for job, status in zip(jobs, ["failed", "ok", "ok"], strict=True):
+        shown.add(job, status)
+    lines = [line.strip() for line in capsys.readouterr().err.strip().splitlines()]
+    assert lines == [
+        *["1/3 runs (1 failed) in 0:00:01"] * notebook,  # A log is spared a line so soon.
+        "2/3 runs (1 failed) in 0:02:00, about 0:01:00 left",
+        "3/3 runs (1 failed) in 0:02:01",
+    ]

@@ -5,10 +5,7 @@ import sys
 import pytest
 
 import coopenv
-from leaderboard.running.jobs import Job
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import run_jobs
-from leaderboard.running.scenario import Scenario
+from leaderboard.running import Job, PolicySpec, Scenario, run_jobs
 
 # On opposites-v0 agent v's best arm is v, and the other loses 0.6 a round.
 TASK = """

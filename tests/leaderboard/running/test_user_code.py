@@ -1,15 +1,17 @@
 """The user's code gets the modules that Python would give it, wherever it is defined."""
 
+import importlib
+import os
 import pickle
 import sys
 import types
+from pathlib import Path
 
 import pytest
 
 import coopenv
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.packing.fingerprints import library_digest
-from leaderboard.running.policy_spec import PolicySpec
+from leaderboard.running import Job, PolicySpec, Scenario, run_jobs
+from leaderboard.running.records import library_digest
 
 # Each gives the module a function `value()`, which reads the config beside the module.
 IMPORTS = {
@@ -62,11 +64,12 @@ class Agent(Base):
 @pytest.fixture
 def job(write):
     def job(task, agent):
-        for folder, how, text, value in [("task", task, TASK, 2), ("mine", agent, AGENT, 7)]:
-            write(f"{folder}/main.py", IMPORTS[how] + text)
+        write("task/task.py", IMPORTS[task] + TASK)
+        write("mine/agent.py", IMPORTS[agent] + AGENT)
+        for folder, value in [("task", 2), ("mine", 7)]:
             write(f"{folder}/middle.py", "import config")
             write(f"{folder}/config.py", f"VALUE = {value}")
-        return Job(PolicySpec.of("mine/main.py:A"), Scenario.of("task/main.py:make_env"), 0)
+        return Job(PolicySpec.of("mine/agent.py:A"), Scenario.of("task/task.py:make_env"), 0)
 
     return job
 
@@ -76,18 +79,52 @@ def arms(job):
         return coopenv.play(env, policy, 0).arms[:, 0].tolist()
 
 
+def first_arm(policy):
+    return arms(Job(PolicySpec.of(policy), Scenario.of("armed-v0", {"max_cycles": 1}), 0))[0]
+
+
+@pytest.mark.parametrize("how", IMPORTS)
+def test_a_policy_gets_the_helper_beside_its_file_and_the_session_keeps_none(how, write):
+    write("mine/agent.py", IMPORTS[how] + AGENT)
+    write("mine/middle.py", "import config")
+    write("mine/config.py", "VALUE = 7")
+    write("config.py", "VALUE = 2")
+    assert first_arm("mine/agent.py:A") == 7
+    assert not {"agent", "middle", "config"} & sys.modules.keys()
+
+
 @pytest.mark.parametrize(
     "hows", [(how, "top") for how in IMPORTS] + [("top", how) for how in list(IMPORTS)[1:]]
 )
-def test_a_task_and_a_policy_each_get_the_helper_beside_their_own_file(job, hows):
-    assert arms(job(*hows)) == [7, 7]
-    assert not {"config", "main", "middle"} & sys.modules.keys()
+def test_two_modules_of_one_name_are_refused(job, hows, runner):
+    with pytest.raises(ValueError, match=r"(\w+)\.py and .*\1\.py are both the module"):
+        run_jobs([job(*hows)], runner)
 
 
-@pytest.mark.parametrize("how", ["late", "by name"])
-def test_namesakes_that_both_import_late_are_refused(job, how):
-    with pytest.raises(ValueError, match=r"task.config.py and the policy's .*mine.config.py"):
-        arms(job("late", how))
+def test_a_task_and_a_policy_may_share_a_helper(write):
+    write("config.py", "VALUE = 2")
+    write("task/task.py", IMPORTS["top"] + TASK)
+    write("agent.py", IMPORTS["late"] + AGENT)
+    assert arms(Job(PolicySpec.of("agent:A"), Scenario.of("task/task.py:make_env"), 0)) == [2, 2]
+
+
+@pytest.mark.parametrize("name", ["random", "numpy", "baselines", "my agent", "agent.v2"])
+def test_a_file_may_have_any_name(name, write):
+    write(f"{name}.py", "import random, numpy\ndef value(): return random.randint(1, 1)" + AGENT)
+    assert first_arm(f"{name}.py:A") == 1
+
+
+def test_a_file_runs_as_it_is_now_whatever_the_session_imported(write, monkeypatch):
+    write("agent.py", "def value(): return 1" + AGENT)
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    old = importlib.import_module("agent")
+    date = Path("agent.py").stat().st_mtime // 1 + 0.5
+    write("agent.py", "def value(): return 2" + AGENT)
+    for file in old.__cached__, "agent.py":  # It all happened within one second.
+        os.utime(file, (date, date))
+    assert (first_arm("agent.py:A"), first_arm(old.A)) == (2, 2)
+    assert sys.modules.pop("agent") is old
 
 
 def test_a_task_stays_importable_beside_a_policy(write, fixed):
@@ -103,7 +140,7 @@ def test_a_notebooks_class_may_use_annotations_caches_and_locks(monkeypatch):
         return PolicySpec.of(main.Agent)
 
     first, second = spec(), spec()
-    assert first.packed.digest == second.packed.digest
+    assert first.code.digest == second.code.digest
     job = Job(first, Scenario.of("armed-v0", {"max_cycles": 2}), 0)
     assert arms(pickle.loads(pickle.dumps(job.portable()))) == [1, 1]
 
@@ -127,9 +164,9 @@ def test_a_library_on_the_path_is_not_the_users_code(write, folder, monkeypatch)
     write("target/loose.py", "")
     write("agent.py", "import lib, loose\ndef value(): return 0" + AGENT)
     monkeypatch.syspath_prepend(folder / "target")
-    sources = PolicySpec.of("agent.py:A").packed.sources
+    modules = PolicySpec.of("agent.py:A").code.modules
     del sys.modules["lib"]
-    assert (sorted(sources.modules), list(sources.libraries)) == (["agent", "loose"], ["lib"])
+    assert sorted(modules.paths) == ["agent", "loose"] and "lib" in modules.libraries
 
 
 def test_line_ends_do_not_make_another_copy_of_the_library(folder, monkeypatch):

@@ -4,13 +4,14 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from leaderboard.running.jobs import Claim, Job
 from leaderboard.running.policy_spec import PolicySpec
 from leaderboard.running.records import Record
-from leaderboard.running.runner import Runner, run_jobs
+from leaderboard.running.runner import Runner, is_reused, run_jobs
 from leaderboard.running.scenario import Scenario
 
 _ROUNDS = 30
@@ -27,17 +28,19 @@ def warn_of_audit(spec: PolicySpec, scenarios: Sequence[Scenario], runner: Runne
 
     A run that fails outright is left for the suite to report.
     """
-    claims: dict[Claim, bool] = {"locality": spec.local, "silence": not spec.reads_messages}
-    if spec.is_baseline or not any(claims.values()):
+    declared: dict[Claim, bool] = {"locality": spec.local, "silence": not spec.reads_messages}
+    claims = [claim for claim in declared if declared[claim]]
+    if spec.is_baseline or not claims:
         return
-    if runner.progress:
-        print(f"Auditing {_ROUNDS} rounds of {spec.name} first", file=sys.stderr, flush=True)
-    quiet = replace(runner, out=None, progress=False)
+    # These short runs are stored apart, so that nobody takes them for results.
+    out = None if runner.out is None else Path(runner.out, "audit")
+    quiet = replace(runner, out=out, progress=False)
     for scenario in sorted(scenarios, key=lambda s: (s.agents <= 2, s.size)):
-        jobs = [Job(spec, scenario, 0, claim, _ROUNDS) for claim, made in claims.items() if made]
-        scored, *audited = (
-            run.record for run in run_jobs([Job(spec, scenario, 0, None, _ROUNDS), *jobs], quiet)
-        )
+        jobs = [Job(spec, scenario, 0, claim, _ROUNDS) for claim in (None, *claims)]
+        if runner.progress and not all(is_reused(job, quiet) for job in jobs):
+            news = f"Auditing {_ROUNDS} rounds of {spec.name} on {scenario.name} first"
+            print(news, file=sys.stderr, flush=True)
+        scored, *audited = (run.record for run in run_jobs(jobs, quiet))
         faults = [fault for record in audited if (fault := audit_fault(record, scored))]
         if faults and scored.status == "ok":
             message = f"{spec.name} will fail the audit of coopenv verify. On {scenario.name}, "
@@ -56,11 +59,12 @@ def audit_fault(audited: Record, scored: Record, tolerance: float = 1e-6) -> str
     if audited.reason or scored.status != "ok":
         return audited.reason
     for field, name in _COMPARED.items():
-        pairs = zip(*(np.atleast_1d(getattr(r, field)) for r in (audited, scored)), strict=False)
-        if differing := [(a, b) for a, b in pairs if abs(a - b) > tolerance * abs(b)]:
-            a, b = differing[-1]
-            return (
-                f"seed {audited.seed} gives {name} {a:,.6g} through act, and {b:,.6g} in a scored "
-                "run. act_stacked must choose as act does, and diagnostics must change nothing"
-            )
+        found, expected = (np.atleast_1d(getattr(record, field)) for record in (audited, scored))
+        for a, b in zip(found[::-1], expected[::-1], strict=False):
+            if abs(a - b) > tolerance * abs(b):
+                return (
+                    f"seed {audited.seed} gives {name} {a:,.6g} through act, and {b:,.6g} in a "
+                    "scored run. act_stacked must choose as act does, and diagnostics must change "
+                    "nothing"
+                )
     return ""

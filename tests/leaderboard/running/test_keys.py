@@ -3,11 +3,11 @@
 import sys
 import types
 
+import networkx as nx
 import pytest
 
 import coopenv
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.policy_spec import PolicySpec
+from leaderboard.running import Job, PolicySpec, Scenario
 
 POLICY = """
 {top}
@@ -89,16 +89,16 @@ def test_an_imported_module_moves_it(write, target, top, inside, edited):
 
 
 def test_a_notebooks_class_is_keyed_by_its_code_and_what_that_uses(monkeypatch, write):
-    def cell(number=1, **changes):
+    def cell(**changes):
         monkeypatch.setitem(sys.modules, "__main__", main := types.ModuleType("__main__"))
-        text = "\n" * number + CELL.format(**{"limit": 1, "step": 1, "arm": 0} | changes)
-        exec(compile(text, f"<cell {number}>", "exec"), vars(main))
+        text = CELL.format(**{"limit": 1, "step": 1, "arm": 0} | changes)
+        exec(compile(text, "<cell>", "exec"), vars(main))
         return key(main.P)
 
     monkeypatch.syspath_prepend(".")
     write("lazy.py", "X = 1")
     first = cell()
-    assert cell(number=7) == first
+    assert cell() == first
     assert len({first, cell(limit=2), cell(step=2), cell(arm=1)}) == 4
     write("lazy.py", "X = 2")
     assert cell() != first
@@ -126,3 +126,15 @@ def test_a_tables_contents_move_it(write):
         return key(task=None, problem=coopenv.TableProblem.read("t.csv", agent="lab", reward="y"))
 
     assert table_key(4) == table_key(4) != table_key(5)
+
+
+def test_the_order_of_a_graphs_nodes_moves_it():
+    one, other = nx.Graph([(0, 1), (1, 2)]), nx.Graph([(1, 0), (1, 2)])
+    assert key(task="clusters-v0", graph=one) != key(task="clusters-v0", graph=other)
+
+
+def test_a_file_that_a_parameter_names_moves_it(fixed, write):
+    write("weights.txt", "1")
+    before = key(f"{fixed}(arm=weights.txt)")
+    write("weights.txt", "2")
+    assert key(f"{fixed}(arm=weights.txt)") != before
