@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from coopenv.arrays import IndexArray
-from coopenv.io.limits import check_limits
+from coopenv.io.files import check_limits
 from coopenv.io.names import node_name, typed
 from coopenv.network.graphs import warn_of_dropped
 
@@ -34,8 +34,8 @@ def from_pairs(
     )
     graph = nx.Graph()
     graph.add_nodes_from(nodes)
-    ends = (map(nodes.__getitem__, end.tolist()) for end in np.divmod(edges, len(nodes) or 1))
-    graph.add_edges_from(zip(*ends, strict=True))
+    size = len(nodes)
+    graph.add_edges_from((nodes[edge // size], nodes[edge % size]) for edge in edges.tolist())
     return graph
 
 

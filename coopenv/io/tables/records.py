@@ -1,4 +1,4 @@
-"""From a table's cells to agents, numbers and categories, with an error for whatever is unclear."""
+"""From a table's cells to agents, numbers, categories and times."""
 
 import warnings
 from collections.abc import Sequence
@@ -17,11 +17,12 @@ from coopenv.io.names import (
     natural_order,
     node_name,
 )
-from coopenv.io.tables.doubts import warn_of_unshared_arms
-from coopenv.io.tables.features import default_features, warn_of_ids
-from coopenv.io.tables.numerals import decimal_evidence, quantities, readings
+from coopenv.io.tables.dates import is_time
+from coopenv.io.tables.numbers import DecimalMark, number_readings, shown_marks, to_floats
 from coopenv.io.tables.table import Column, Table
-from coopenv.io.tables.times import numeric_times, written_times
+from coopenv.io.tables.times import read_times
+
+_CHOOSE = "Choose the columns with `features=[...]`."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,6 @@ class Rules:
     """The user's answers to what a table leaves open; see `TableProblem`."""
 
     categorical: Sequence[Any] = ()
-    log: Sequence[Any] = ()
     decimal: str | None = None
     skip_missing: bool = False
     period: float | str | None = None
@@ -69,12 +69,36 @@ class Records:
 
     def rows(self, kept: BoolArray) -> "Records":
         """Returns the measurements as if the table had only these rows."""
-        agent, rewards, *features = (
-            cells[kept].cat.remove_unused_categories() if hasattr(cells, "cat") else cells[kept]
-            for cells in (self.agent, self.rewards, *self.features)
+
+        def part(cells: Any) -> Any:
+            cells = cells[kept]
+            return cells.cat.remove_unused_categories() if hasattr(cells, "cat") else cells
+
+        return replace(
+            self,
+            agent=part(self.agent),
+            features=[part(feature) for feature in self.features],
+            rewards=part(self.rewards),
+            time=None if self.time is None else part(self.time),
         )
-        time = None if self.time is None else self.time[kept].cat.remove_unused_categories()
-        return replace(self, agent=agent, features=features, rewards=rewards, time=time)
+
+
+@dataclass(eq=False)
+class _Field:
+    """A column, and what it is read as.
+
+    Attributes:
+        role: "agent", "reward", "time" or "feature".
+        declared: whether the user named it in `categorical`.
+        as_written: whether it is declared, or has pandas' category dtype.
+        numbers: the readings of its texts that are numbers, if it is a column of numbers.
+    """
+
+    column: Column
+    role: str
+    declared: bool
+    as_written: bool
+    numbers: Any = None
 
 
 def read_records(
@@ -86,123 +110,162 @@ def read_records(
     time: Any = None,
 ) -> Records:
     """Reads the named columns. Without `features`, they are all the others, sorted by name."""
-    roles = [table.find(agent), *(table.find(name) for name in (reward, time) if name is not None)]
-    at_time = None if time is None else len(roles) - 1
+    named = {"agent": agent, "reward": reward, "time": time}
+    roles = {role: table.find(name) for role, name in named.items() if name is not None}
     if table.frame.empty:
         raise ValueError(f"{table.source} has no rows of data")
-    chosen = default_features(table, roles) if features is None else map(table.find, features)
-    if len(positions := [*roles, *chosen]) == len(roles):
+    chosen = _default_features(table, roles) if features is None else [*map(table.find, features)]
+    if not chosen:
         raise ValueError(f"{table.source} needs at least one column of features")
-    columns: list[Column] = []
-    numeric, gaps, as_written = {}, [], []
-    for i, position in enumerate(positions):
-        name = table.frame.columns[position]
+    headers = list(table.frame.columns)
+    positions = [*roles.values(), *chosen]
+    for position in positions:
         if positions.count(position) > 1:
-            raise ValueError(f"{table.source}: the column {name!r} is named twice")
-        declared = fold(name) in map(fold, rules.categorical)
-        as_written.append(declared or table.frame.dtypes.iloc[position] == "category")
-        is_reward = i == 1 and reward is not None
-        may_be_numeric = 0 < i < len(roles) or (i > 0 and not as_written[i])
-        floats = table.floats(position) if may_be_numeric else None
-        columns.append(floats or table.column(position, clean if i else node_name))
-        if may_be_numeric and not floats and (len(numbers := readings(columns[i])) or is_reward):
-            numeric[i] = numbers
-        if i in numeric or (i == at_time and not floats):
-            gaps.append(list(filter(is_gap, columns[i].cells.cat.categories.tolist())))
-        else:  # Among categories "none" is a value, and so is a blank in a declared feature.
-            gaps.append([] if floats or (i and declared) else [""])
-    marks_of_gaps = {mark for marks in gaps for mark in marks}
-    for i, column in enumerate(columns):
-        if hasattr(column.cells, "cat") and not (i in numeric or i == at_time or as_written[i]):
-            gaps[i] += _gaps_among_names(column, marks_of_gaps, skip=rules.skip_missing)
-    columns = _without_gaps(columns, gaps, len(roles), skip=rules.skip_missing)
-    if at_time in numeric and not columns[at_time].cells.isin(numeric[at_time].index).all():
-        del numeric[at_time]  # "2024" may stand among dates.
-    for i, found in numeric.items():
-        numeric[i] = _all_numbers(columns[i], found, is_reward=i < len(roles))
-    marks = {mark for found in numeric.values() for mark in decimal_evidence(found)}
-    usual = marks.pop() if len(marks) == 1 else None
-    agents, *read = (
-        quantities(column, numeric[i], rules.decimal, usual, table.semicolons)
-        if i in numeric
-        else written_times(column, rules.period)
-        if i == at_time and hasattr(column.cells, "cat")
-        else _sorted(column, as_written=as_written[i])
-        for i, column in enumerate(columns)
+            raise ValueError(f"{table.source}: the column {headers[position]!r} is named twice")
+
+    fields = {position: _field(table, position, role, rules) for role, position in roles.items()}
+    fields |= {position: _field(table, position, "feature", rules) for position in chosen}
+    _drop_missing(list(fields.values()), skip=rules.skip_missing)
+    numeric = [field for field in fields.values() if field.numbers is not None]
+    marks = {mark for field in numeric for mark in shown_marks(field.numbers)}
+    mark = DecimalMark(rules.decimal, marks.pop() if len(marks) == 1 else None, table.semicolons)
+    read = {position: _read(field, rules, mark) for position, field in fields.items()}
+    unused = {name for position, name in enumerate(headers) if name and position not in fields}
+    return Records(
+        origin=table.origin,
+        agent=read[roles["agent"]],
+        features=[read[position] for position in chosen],
+        rewards=None if reward is None else read[roles["reward"]],
+        time=None if time is None else read[roles["time"]],
+        unused=sorted(unused, key=natural_order),
     )
-    logged = set(map(fold, rules.log))
-    read = [_logarithm(c, table.origin) if fold(c.name) in logged else c for c in read]
-    rewards = None if reward is None else read.pop(0)
-    times = None if time is None else read.pop(0)
-    if times is not None and not hasattr(times, "cat"):
-        times = numeric_times(times, rules.period)
-    of_arms = features is None and reward is not None and agents.nunique() > 1
-    warn_of_ids(table.source, read, default_arms=of_arms)
-    if of_arms:
-        warn_of_unshared_arms(table.source, agents, read)
-    unused = {name for i, name in enumerate(table.frame.columns) if name and i not in positions}
-    return Records(table.origin, agents, read, rewards, times, sorted(unused, key=natural_order))
 
 
-def _gaps_among_names(column: Column, among_numbers: set[str], *, skip: bool) -> list[str]:
-    """Gives notice of names such as "NA". With `skip`, they count as missing and are returned."""
-    names = filter(None, column.cells.unique())
-    found = [name for name in names if name in among_numbers or is_gap_among_names(name)]
-    if found:
-        fate = "missing" if skip else "a name. If it is a missing value, pass `skip_missing=True`"
-        fix = f"If it is a name, pass `categorical=[{column.name!r}]`."
-        notice = column.error(found[0], f", which is read as {fate}. {fix}")
-        warnings.warn(str(notice), stacklevel=2)
-    return found if skip else []
+def _default_features(table: Table, roles: dict[str, int]) -> list[int]:
+    """Returns the other columns that hold something, in an order that is not the file's."""
+    frame = table.frame
+    others = [i for i in range(frame.shape[1]) if i not in roles.values()]
+    chosen = [i for i in others if any(map(clean, frame.iloc[:, i].dropna()))]
+    for i in chosen.copy():
+        name = frame.columns[i]
+        if not name or name.startswith("Unnamed: "):  # pandas names a blank header so.
+            column = table.column(i)
+            cell = column.cell(next(filter(None, column.texts)))
+            raise ValueError(f"{cell}, but has no header. {_CHOOSE}")
+        table.find(name)  # This refuses a repeated header.
+        if i < table.index_levels:
+            # The levels that groupby leaves describe an arm. One that never repeats labels a row.
+            agents = frame.iloc[:, roles["agent"]]
+            apart = "reward" in roles and roles["agent"] >= table.index_levels
+            if apart and agents.nunique() > 1 and frame.iloc[:, i].is_unique and len(chosen) > 1:
+                chosen.remove(i)
+            fate = "taken for a feature" if i in chosen else "left out of the features"
+            warnings.warn(f"{table.source}: the index {name!r} is {fate}. {_CHOOSE}", stacklevel=2)
+    return sorted(chosen, key=lambda i: natural_order(fold(frame.columns[i])))
 
 
-def _logarithm(cells: Any, origin: str) -> Any:
-    if hasattr(cells, "cat"):
-        raise ValueError(f"`log` takes columns of numbers, and {cells.name!r} is not read as one")
-    for place, value in cells[cells <= 0].items():
-        raise ValueError(
-            f"{origin} {place}: the column {cells.name!r} holds {value:g}, which has no logarithm"
-        )
-    return np.log(cells).rename(f"log({cells.name})")
+def _field(table: Table, position: int, role: str, rules: Rules) -> _Field:
+    cells = table.frame.iloc[:, position]
+    declared = fold(cells.name) in map(fold, rules.categorical)
+    as_written = declared or cells.dtype == "category"
+    if role == "agent":
+        return _Field(table.column(position, read=node_name), role, declared, as_written)
+    if role == "feature" and as_written:
+        return _Field(table.column(position), role, declared, as_written)
+    if role == "time":
+        if hasattr(cells.dtype, "freq"):  # These are pandas' periods.
+            column = Column(cells.name, cells.dt.start_time, table.origin)
+        elif getattr(cells.dtype, "ordered", False) and rules.period is None:
+            column = Column(cells.name, cells, table.origin)
+        else:
+            column = table.column(position, "iufmM")
+        return _Field(column, role, declared, as_written)
+
+    field = _Field(table.column(position, "biuf"), role, declared, as_written)
+    if field.column.is_text:
+        texts = field.column.texts
+        numbers = number_readings(texts, field.column.stored, any_unit=role == "reward")
+        # The feature "12 PM" or "2023 Q1" is no number with a unit.
+        dated = numbers["unit"].str.contains("[A-Za-z]").any() and is_time(numbers.index)
+        if role == "reward" or (len(numbers) and not dated):
+            field.numbers = numbers
+    return field
 
 
-def _without_gaps(
-    columns: list[Column], gaps: list[list[str]], first_feature: int, *, skip: bool
-) -> list[Column]:
-    """Refuses the rows that hold one of a column's gaps, or drops them with a notice."""
-    lacking = np.array([c.cells.isin(own) for c, own in zip(columns, gaps, strict=True)])
-    if not (rows := lacking.any(axis=0)).any():
-        return columns
-    i = lacking[:, rows.argmax()].argmax()
-    first = columns[i].error(value := columns[i].cells.iloc[rows.argmax()], "")
-    hint = f" If a blank is a category, pass `categorical=[{columns[i].name!r}]`."
-    hint = hint if i >= first_feature and not value else ""
-    if not skip or rows.all():
+def _drop_missing(fields: list[_Field], *, skip: bool) -> None:
+    """Refuses the first row that lacks a value, or with `skip` drops all such with a notice."""
+    gaps: dict[_Field, list[str]] = {}
+    texts = [field for field in fields if field.column.is_text]
+    for field in texts:
+        if field.numbers is not None or field.role == "time":
+            gaps[field] = list(filter(is_gap, field.column.texts))
+    among_numbers = set().union(*gaps.values())
+    for field in texts:
+        if field not in gaps:
+            gaps[field] = _gaps_among_names(field, among_numbers, skip=skip)
+
+    missing = np.array(
+        [f.column.cells.isin(gaps[f]) if f in gaps else f.column.cells.isna() for f in fields]
+    )
+    dropped = missing.any(axis=0)
+    if not dropped.any():
+        return
+    row = dropped.argmax()
+    field = fields[missing[:, row].argmax()]
+    column = field.column
+    value = column.cells.iloc[row] if column.is_text else ""
+    holds = f"holds {value!r}" if value else "is empty"
+    first = f"{column.origin} {column.cells.index[row]}: the column {column.name!r} {holds}"
+    hint = ""
+    if field.role == "feature" and not value:
+        hint = f" If a blank is a category, pass `categorical=[{column.name!r}]`."
+    if not skip or dropped.all():
         fix = "No row has every value." if skip else "Fill it in, or pass `skip_missing=True`."
         raise ValueError(f"{first}. {fix}{hint}")
-    warnings.warn(
-        f"Skipped {rows.sum():,} of {rows.size:,} rows for lack of a value, first {first}.{hint}",
-        stacklevel=2,
-    )
-    return [replace(column, cells=column.cells[~rows]) for column in columns]
+    count = f"{dropped.sum():,} of {dropped.size:,} rows"
+    warnings.warn(f"Skipped {count} for lack of a value, first {first}.{hint}", stacklevel=2)
+    for field in fields:
+        field.column = replace(field.column, cells=field.column.cells[~dropped])
+        if field.numbers is not None:
+            field.numbers = field.numbers[field.numbers.index.isin(field.column.texts)]
 
 
-def _all_numbers(column: Column, numbers: Any, *, is_reward: bool) -> Any:
-    """Returns the readings of the column's cells, or refuses its first word."""
-    for word in column.cells[~column.cells.isin(numbers.index)]:
-        if is_reward:
-            raise column.error(word, ", which is not a number. Correct it or delete the row.")
+def _gaps_among_names(field: _Field, among_numbers: set[str], *, skip: bool) -> list[str]:
+    """Returns the texts that count as missing. Those such as "NA" do only with `skip`."""
+    column = field.column
+    blank = [] if field.declared and field.role == "feature" else [""]
+    names = [] if field.as_written else filter(None, column.texts)
+    marks = [name for name in names if name in among_numbers or is_gap_among_names(name)]
+    if marks:
+        fate = "missing" if skip else "a name. If it is a missing value, pass `skip_missing=True`"
+        fix = f"If it is a name, pass `categorical=[{column.name!r}]`."
+        warnings.warn(f"{column.cell(marks[0])}, which is read as {fate}. {fix}", stacklevel=2)
+    return blank + marks if skip else blank
+
+
+def _read(field: _Field, rules: Rules, mark: DecimalMark) -> Any:
+    column = field.column
+    if field.role == "time":
+        if not column.is_text and hasattr(column.cells, "cat"):  # The user has ordered them.
+            return column.cells.cat.remove_unused_categories().cat.rename_categories(str)
+        return read_times(column, rules.period, rules.time_format, mark)
+    if not column.is_text:
+        values = column.cells.astype(float)
+        if np.isinf(values).any():
+            raise ValueError(
+                f"{column.cell(values[np.isinf(values)].iloc[0])}, which is not finite."
+            )
+        return values
+    texts = column.texts
+    if field.numbers is None or (field.numbers.empty and field.role == "feature"):
+        if not field.as_written and (pair := lookalikes(texts)):
+            fix = f"Spell them alike, or pass `categorical=[{column.name!r}]` if they differ."
+            raise ValueError(f"{column.cell(pair[1], unlike=pair[0])}. {fix}")
+        return column.cells.cat.set_categories(sorted(texts, key=natural_order))
+    if len(field.numbers) < len(texts):
+        cell = column.cell(next(text for text in texts if text not in field.numbers.index))
+        if field.role == "reward":
+            raise ValueError(f"{cell}, which is not a number. Correct it or delete the row.")
         fix = f"Correct the cell, or pass `categorical=[{column.name!r}]` if these are all names."
-        raise column.error(word, f", among numbers such as {numbers.index[0]!r}. {fix}")
-    return numbers[numbers.index.isin(column.cells.unique())]
-
-
-def _sorted(column: Column, *, as_written: bool) -> Any:
-    """Returns the cells with their categories, if they have any, in natural order."""
-    if not hasattr(column.cells, "cat"):
-        return column.cells
-    names = list(column.cells.unique())
-    if not as_written and (pair := lookalikes(names)):
-        fix = f"Spell them alike, or pass `categorical=[{column.name!r}]` if they are different."
-        raise column.error(pair[1], f". {fix}", unlike=pair[0])
-    return column.cells.cat.set_categories(sorted(names, key=natural_order))
+        raise ValueError(f"{cell}, among numbers such as {field.numbers.index[0]!r}. {fix}")
+    return column.cells.map(to_floats(column, field.numbers, mark)).astype(float)

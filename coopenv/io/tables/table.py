@@ -1,14 +1,18 @@
-"""A table's columns, which remember where each cell came from so that errors can point to it."""
+"""A table's cells, from a file or a DataFrame. They keep their lines, for errors to point to."""
 
 import difflib
 import os
-from collections.abc import Callable, Mapping
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from coopenv.io.files import check_limits, decode, read_bytes
 from coopenv.io.names import clean, fold, shown
+from coopenv.io.sheets import SPACES, ZIP, Row, Sheet, filled, text_sheet, workbook_sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,30 +21,37 @@ class Column:
 
     Attributes:
         name: the header.
-        cells: a Series by line or row, of floats or of categories of clean text; "" is a blank.
+        cells: a Series by line or row. Text is held as categories, and "" is a blank.
         origin: what a row is called, such as "yields.csv, line".
-        stored_numbers: the texts that were numbers at the source, and so have a decimal point.
+        is_text: whether the cells are text, and not a DataFrame's numbers or times.
+        stored: the texts that were numbers at the source, and so have a decimal point.
     """
 
     name: str
     cells: Any
     origin: str
-    stored_numbers: frozenset[str]
+    is_text: bool = False
+    stored: frozenset[str] = frozenset()
 
-    def where(self, value: str) -> str:
+    @property
+    def texts(self) -> list[str]:
+        """The distinct cells, in order of appearance."""
+        return list(self.cells.unique().astype(object))
+
+    def where(self, value: Any) -> str:
         """Returns the first place that holds the value, such as "yields.csv, line 7"."""
         return f"{self.origin} {self.cells.eq(value).idxmax()}"
 
-    def error(self, value: str, complaint: str, unlike: str | None = None) -> ValueError:
-        """Returns an error that names the value's first line, and that of a value it is unlike."""
-        cell = f"holds {value[:60]!r}" if value else "is empty"
-        cell += "" if unlike is None else f", but {self.where(unlike)} has {unlike!r}"
-        return ValueError(f"{self.where(value)}: the column {self.name!r} {cell}{complaint}")
+    def cell(self, value: Any, unlike: str | None = None) -> str:
+        """Names the first cell with this value, and that of another value which it is unlike."""
+        holds = "is empty" if value == "" else f"holds {str(value)[:60]!r}"
+        contrast = "" if unlike is None else f", but {self.where(unlike)} has {unlike!r}"
+        return f"{self.where(value)}: the column {self.name!r} {holds}{contrast}"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Raw cells, from a file or a DataFrame.
+    """Cells that are not yet read.
 
     Attributes:
         source: the file's name, or the argument's.
@@ -67,45 +78,138 @@ class Table:
             hint = "; TableProblem.read takes files" if isinstance(frame, str | os.PathLike) else ""
             raise ValueError(f"{source} must be a DataFrame; got {type(frame).__name__}{hint}")
         frame = pd.DataFrame(frame)
-        if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
+        levels = [name for name in frame.index.names if name not in [None, *frame.columns]]
+        if levels:
             frame = frame.reset_index(levels)
         frame = frame.dropna(how="all").set_axis(list(map(clean, frame.columns)), axis=1)
         return cls(source, f"{source}, row", frame, index_levels=len(levels))
 
     def find(self, name: Any) -> int:
         """Returns the position of the one column with this name, in any case or spacing."""
-        return position_of(name, list(self.frame.columns), self.source)
+        return _position(name, list(self.frame.columns), self.source)
 
-    def floats(self, position: int) -> Column | None:
-        """Returns a column that holds only finite numbers as floats: it needs no reading."""
-        cells = self.frame.iloc[:, position]
-        plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
-        if plain and np.isfinite(cells).all():
-            return Column(cells.name, cells.astype(float), self.origin, frozenset())
-        return None
-
-    def column(self, position: int, read: Callable[[Any], str] = clean) -> Column:
-        """Returns the column at this position, with each distinct cell read once."""
+    def column(self, position: int, kinds: str = "", read: Callable[[Any], str] = clean) -> Column:
+        """Returns a column as text, unless its dtype is of these kinds, as NumPy spells them."""
         import pandas as pd
 
         name = self.frame.columns[position] or f"number {position + 1}"
+        cells = self.frame.iloc[:, position]
+        if cells.dtype.kind in kinds:
+            return Column(name, cells, self.origin)
         try:
-            codes, distinct = pd.factorize(self.frame.iloc[:, position])
+            codes, distinct = pd.factorize(cells)
         except TypeError:
             raise ValueError(
                 f"The column {name!r} holds lists or arrays; give each number its own column"
             ) from None
         distinct = list(distinct)
         # Missing cells have the code -1, and so get the last text.
-        merged, texts = pd.factorize(np.array([*map(read, distinct), ""], dtype=object))
-        numbers = texts[merged[:-1]][[not isinstance(cell, str) for cell in distinct]]
-        values = pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object))
-        cells = pd.Series(values, self.frame.index, name=name)
-        return Column(name, cells, self.origin, frozenset(numbers))
+        texts = [*map(read, distinct), ""]
+        stored = frozenset(texts[i] for i, cell in enumerate(distinct) if not isinstance(cell, str))
+        merged, categories = pd.factorize(pd.Index(texts, dtype=object))
+        values = pd.Categorical.from_codes(merged[codes], categories)
+        return Column(name, pd.Series(values, cells.index, name=name), self.origin, True, stored)
 
 
-def position_of(name: Any, headers: list[str], source: str) -> int:
-    """Returns the position of the one header that is this name, or raises a ValueError."""
+def read_table(
+    path: Path,
+    wanted: Sequence[str],
+    sheet: str | None,
+    *,
+    unwanted: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Reads the table whose header names the `wanted` columns.
+
+    A table of contexts is not sought on a worksheet with the `unwanted` column, the rewards.
+    """
+
+    def lacking(row: Row) -> int:
+        """Counts the wanted columns that a row does not name. One cell alone is no header."""
+        return len(set(map(fold, wanted)) - set(map(fold, row))) + (filled(row) < 2)
+
+    def marks_sheet(row: Row) -> bool:
+        return not lacking(row) and (unwanted is None or fold(unwanted) not in map(fold, row))
+
+    def fit(delimiter: str, rows: list[Row]) -> tuple[int, ...]:
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        fewest = min(map(lacking, rows), default=0)
+        return -fewest, delimiter != SPACES, max(widths.values(), default=0)
+
+    data = read_bytes(path)
+    keyword = "sheet" if unwanted is None else "context_sheet"
+    if data.startswith(ZIP):
+        found = workbook_sheet(data, str(path), sheet, marks_sheet, keyword)
+    elif sheet is not None:
+        raise ValueError(f"`{keyword}` is for .xlsx workbooks, and {path} is none")
+    else:
+        found = text_sheet(decode(data, str(path), encoding), str(path), delimiter, fit)
+    if not found.rows:
+        raise ValueError(f"{path} is empty")
+    head = found.head
+    line = min(head, key=lambda line: (lacking(head[line]), -filled(head[line])))
+    place = f"{found.origin} {line}: the likeliest header"
+    for name in wanted:
+        _position(name, list(map(clean, head[line])), place)
+    if filled(head[line]) < 2:
+        raise ValueError(f"{place} has only one column")
+    return _table(found.below(line), head[line], line)
+
+
+def _table(body: Sheet, header: Row, header_line: int) -> Table:
+    import pandas as pd
+
+    _drop_notes(body)
+    if body.delimiter:
+        _check_widths(body, header, header_line)
+    rows = [header, *body.rows.values()]
+    width = max(map(len, rows))
+    check_limits(body.source, cells=len(rows) * width)
+    names, *cells = (
+        row if len(row) == width else [*row, *[""] * (width - len(row))] for row in rows
+    )
+    frame = pd.DataFrame(cells, list(body.rows), list(map(clean, names)), dtype=object)
+    return Table(body.source, body.origin, frame, semicolons=body.delimiter == ";")
+
+
+def _drop_notes(body: Sheet) -> None:
+    """Deletes comments, a rule below the header, and lone cells at the end below an empty row."""
+    rows = body.rows
+    notes = [line for line, row in rows.items() if str(row[0])[:1] == "#" and filled(row) == 1]
+    for line, row in body.head.items():
+        if re.fullmatch(r"[-=:+ ]{6,}", "".join(map(str, row))):
+            notes.append(line)
+    for line in notes:
+        del rows[line]
+    last = next((line for line in reversed(rows) if filled(rows[line]) > 1), None)
+    footer = [line for line in rows if last is not None and line > last]
+    if footer and footer[0] - 1 != last:
+        notice = body.error(footer[0], "is taken for a note below the table")
+        warnings.warn(str(notice), stacklevel=2)
+        for line in footer:
+            del rows[line]
+
+
+def _check_widths(body: Sheet, header: Row, header_line: int) -> None:
+    """Refuses a row whose cells may have slipped into their neighbours' columns."""
+    width = len(header)
+    # A comma is so common inside a cell that even a column with no header must stay empty.
+    while body.delimiter == "," and not header[width - 1].strip():
+        width -= 1
+    # A row may stop short of columns that others leave empty too, such as one for remarks.
+    whole = filled([row[width - 1] for row in body.rows.values() if len(row) >= width])
+    may_be_short = body.delimiter != SPACES and 2 * whole <= len(body.rows)
+    for line, row in body.rows.items():
+        if (len(row) > width and filled(row[width:])) or (len(row) < width and not may_be_short):
+            raise body.error(
+                line,
+                f"has {len(row)} cells, but the header in line {header_line} has {width}. Fill in "
+                f"what is missing, and put quotes around any cell that holds {body.delimiter!r}.",
+            )
+
+
+def _position(name: Any, headers: list[str], source: str) -> int:
     alike = [i for i, header in enumerate(headers) if fold(header) == fold(name)]
     found = [i for i in alike if headers[i] == clean(name)] or alike
     if len(found) > 1:

@@ -1,99 +1,254 @@
-"""A column of times, as people write them, in the order of time."""
+"""A column of times, put in order and cut into periods.
+
+Its readings are a number, such as 3 or "week 3", and each format of a date. They need agree only on
+the order of the rounds.
+"""
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from coopenv import checks
+from coopenv.io.names import clean
+from coopenv.io.readings import agreed
+from coopenv.io.tables.dates import MONTH, Stamps, is_time
+from coopenv.io.tables.numbers import DecimalMark, number_readings, to_floats
 from coopenv.io.tables.table import Column
 
-_NUMBER = re.compile(r"[0-9]+")
-# "2024Q1" and "2024-W05".
-_PART_OF_YEAR = r"^([0-9]{4})\W?[^\W\d]\W?([0-9]{1,3})$"
-_SHORT_YEAR = re.compile(r"^([0-9]+[./][0-9]+[./]|[0-9]+-[^\W\d]+-)([0-9]{2})\b")
-_FIX = "Write all times as ISO dates, such as 2024-03-31 or 2024-03-31 14:05, or as numbers."
+NUMBER = "number"
+# In "week-3" the hyphen is no sign.
+_NUMERAL = re.compile(r"((?:(?<![^ =])[-+])?\.?\d(?:[\d.,']*\d)?(?: \d{3}\b)*(?:[eE][-+]?\d+)?)")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+# Beside these words, a greater number is not always a later time.
+_NO_COUNT = re.compile(rf"{MONTH.pattern}|\b(?:[ap]\.? ?m|ago|before|bce?)\b")
+# Endings as in "1st" and "2 days" do not make a label another.
+_ENDING = re.compile(r"^(?:st|nd|rd|th)\b|(?<=\w{3})s\b")
+# Even steps may differ by this factor, as months do.
+_EVEN = 31 / 28 + 1e-9
 
 
-def numeric_times(numbers: Any, period: Any) -> Any:
-    """Returns a Series of floats as categories in ascending order, rounded down to the period."""
-    times = _rounded(numbers, period).astype("category")
-    labels = [np.format_float_positional(time, trim="-") for time in times.cat.categories]
-    return times.cat.rename_categories(labels)
-
-
-def written_times(column: Column, period: Any) -> Any:
-    """Returns dates, times of day, or labels such as "week 3" as categories in the order of time.
+def read_times(column: Column, period: Any, time_format: str | None, mark: DecimalMark) -> Any:
+    """Returns the cells as categories in the order of time, each named by its earliest cell.
 
     Cells that spell one instant in different ways, or fall in one period, become one category.
     """
     import pandas as pd
 
-    cells = column.cells.cat.remove_unused_categories()
-    texts = pd.Series(cells.cat.categories, dtype=object)
-    unread = texts
-    with warnings.catch_warnings(action="ignore"):  # pandas warns of each format that it overrules.
-        for rivals in _readings(texts):
-            if complete := [reading for reading in rivals if reading.notna().all()]:
-                break
-            unread = min([unread, *(texts[reading.isna()] for reading in rivals)], key=len)
-        else:
-            raise column.error(
-                cells[cells.isin(unread)].iloc[0], f", which is no clear time. {_FIX}"
-            )
-    times, *others = (_rounded(reading, period) for reading in complete)
-    rank = times.rank(method="dense").to_numpy(np.intp) - 1
-    for other in others:
-        for text in texts[other.rank(method="dense") - 1 != rank]:
-            raise column.error(text, f", which may have the day or the month first. {_FIX}")
-    labels = texts.groupby(rank).min()
-    return pd.Series(
-        pd.Categorical.from_codes(rank[cells.cat.codes], labels), cells.index, name=column.name
-    )
-
-
-def _readings(texts: Any) -> Iterator[list[Any]]:
-    """Yields lists of rival readings of the texts, the strictest first. NaN marks a failure."""
-    import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
-
-    dated = texts.where(texts.str.contains(_NUMBER))  # pandas would take "now" for a time.
-
-    def read(format: str | None, cells: Any = dated, **order: bool) -> Any:
-        instants = pd.to_datetime(cells, format=format, utc=True, errors="coerce", **order)
-        return instants.dt.tz_localize(None)
-
-    yield [read("ISO8601")]
-    first = min(dated.dropna(), default="")
-    spelt = _SHORT_YEAR.sub(r"\g<1>20\2", first)
-    formats = {guess_datetime_format(spelt, dayfirst=dayfirst) for dayfirst in (False, True)}
-    yield [read(f if spelt == first else f.replace("%Y", "%y")) for f in formats if f]
-    if len(around := _NUMBER.split(first)) == 2:
-        counted = "^{}([0-9]+){}$".format(*map(re.escape, around))
-        yield [texts.str.extract(counted, expand=False).astype(float)]
-    yield [texts.str.extract(_PART_OF_YEAR).astype(float) @ [1000, 1]]
-    yield [pd.to_timedelta(dated.where(dated.str.contains(":", na=False)), errors="coerce")]
-    yield [read(month, texts.where(texts.str.istitle())) for month in ("%b", "%B")]
-    # Each cell by itself. Where that leaves a choice, the choices must agree on the order.
-    yield [read("mixed", **order) for order in ({}, {"dayfirst": True}, {"yearfirst": True})]
-
-
-def _rounded(times: Any, period: Any) -> Any:
-    """Returns numbers, instants or durations, rounded down to the start of their period."""
-    if period is None:
-        return times
-    if times.dtype.kind == "f":
-        length = checks.number("With times that are numbers, `period`", period, above=0)
-        # In floats 0.3 / 0.1 is just under 3.
-        return np.floor((times / length).round(9)) * length
-    try:
-        if period in ("W", "M", "Q", "Y"):  # These follow the calendar.
-            return times.dt.to_period(period).dt.start_time
-        return times.dt.floor(period)
-    except (AttributeError, TypeError, ValueError):
+    if time_format not in (None, NUMBER) and "%" not in str(time_format):
         raise ValueError(
-            f"`period` must be a length of time, such as '30s', '15min', '1h' or '1D', or for "
-            f"dates one of 'W', 'M', 'Q' and 'Y'; got {period!r}"
-        ) from None
+            f"`time_format` must be {NUMBER!r} or a format such as '%d/%m/%Y'; got {time_format!r}"
+        )
+    codes, distinct = pd.factorize(column.cells)
+    cells = pd.Series(distinct.astype(object) if column.is_text else distinct)
+    readings, offsets = _readings(column, cells, time_format, mark)
+    if period is not None:  # A period of "1D" speaks for dates, and one of 10 for numbers.
+        suited = [format for format in readings if (format != NUMBER) == isinstance(period, str)]
+        readings = {format: readings[format] for format in suited or readings}
+    rounds = {
+        _as_written(format, str(cells[0])): _round_numbers(times, offsets, period)
+        for format, times in readings.items()
+    }
+    round_of = rounds[agreed(rounds, "time_format", lambda i: column.cell(cells[i]))]
+    in_order = np.argsort(next(iter(readings.values())).array)
+    earliest = in_order[np.unique(round_of[in_order], return_index=True)[1]]
+    labels = pd.Index(map(clean, cells[earliest].astype(str)), dtype=object)
+    times = pd.Categorical.from_codes(round_of[codes], labels)
+    return pd.Series(times, column.cells.index, name=column.name)
+
+
+def _readings(
+    column: Column, cells: Any, time_format: str | None, mark: DecimalMark
+) -> tuple[dict[str, Any], Any]:
+    """Returns the local times under each format that fits, and their offsets from UTC or None."""
+    if cells.dtype.kind == "m":
+        return {"": cells}, None
+    if cells.dtype.kind == "M":
+        if cells.dt.tz is None:
+            return {"": cells}, None
+        local = cells.dt.tz_localize(None)
+        return {"": local}, local - cells.dt.tz_convert(None)
+    if time_format not in (None, NUMBER):
+        exact = _exactly(cells.map(clean), str(time_format))
+        if exact is not None:
+            return {"": exact}, None
+
+    readings, offsets = {}, None
+    if time_format in (None, NUMBER):
+        readings[NUMBER] = _numbers(column, cells, mark, declared=time_format == NUMBER)
+    are_numbers = NUMBER in readings and readings[NUMBER].notna().all()
+    if time_format != NUMBER and (not are_numbers or is_time([*map(clean, cells[:20])])):
+        texts = list(cells) if column.is_text else list(map(clean, cells))
+        stamps = Stamps.of(texts)
+        days = stamps.days(time_format)
+        if time_format is None:
+            days = _likely(days, texts, readings.get(NUMBER) if are_numbers else None)
+            if NUMBER not in days:
+                readings[NUMBER] = readings[NUMBER].mask([are_numbers] * len(cells))
+            days.pop(NUMBER, None)
+        readings |= {format: days[format] + stamps.clocks for format in days}
+        offsets = stamps.offsets() if stamps.zones.any() else None
+
+    fitting = {format: times for format, times in readings.items() if times.notna().all()}
+    if not fitting:
+        closest = max(readings.values(), key=lambda times: times.notna().sum())
+        fault = f"does not fit `time_format={time_format!r}`" if time_format else "is no clear time"
+        raise ValueError(
+            f"{column.cell(cells[closest.isna().idxmax()])}, which {fault}. Write all times alike, "
+            "as in 2024-03-31 14:05, or pass a `time_format` such as '%d/%m/%Y' or 'number'."
+        )
+    if offsets is not None and offsets.isna().any():
+        raise ValueError(
+            f"{column.cell(cells[offsets.isna().idxmax()])}, whose offset from the other times is "
+            "not known. Give each time an offset, as in 2024-03-31 14:05+02:00, or none a zone."
+        )
+    if time_format is None:
+        for format, times in fitting.items():
+            _check_wrap(column, cells, format, times)
+    return fitting, offsets
+
+
+def _exactly(texts: Any, time_format: str) -> Any:
+    """Returns the times if the whole cells have this format. Zones are left to `Stamps`."""
+    import pandas as pd
+
+    if "%z" not in time_format.lower():
+        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
+            return pd.to_datetime(texts + ".", format=time_format + ".")
+    return None
+
+
+def _numbers(column: Column, cells: Any, mark: DecimalMark, *, declared: bool) -> Any:
+    """Reads numbers, and labels with the same words around one, or around a year and one."""
+    import pandas as pd
+
+    if not column.is_text:
+        return cells.where(np.isfinite(cells))
+    unread = pd.Series(np.nan, cells.index)
+    if cells.str.fullmatch(r"-?[0-9]{1,18}|1[0-9]{18}").all():  # Floats would round Unix times.
+        return cells.astype(np.int64)
+    if len(_NUMERAL.findall(cells[0])) > 2:
+        return unread
+    # Between "3.9" and "3.11", "3.10" is no decimal fraction.
+    counted = cells.str.contains(r"\d\.[1-9]0\b")
+    if not declared and counted.any() and cells.str.contains(r"\d\.[1-9]\b").any():
+        return pd.Series(0.0, cells.index).mask(counted)
+
+    parts = [_NUMERAL.split(text.replace("\u2212", "-")) for text in cells]
+    words = [tuple(_ENDING.sub("", word.lower()).strip() for word in part[::2]) for part in parts]
+    usual = Counter(words).most_common(1)[0][0]
+    fits = np.array([own == usual for own in words])
+    if _NO_COUNT.search(" ".join(usual)) or len(usual) not in (2, 3):
+        return unread
+    numerals = pd.DataFrame([part[1::2] for part in parts], dtype=object)
+    if len(usual) == 3:  # As in "2024-W05" and "H1 2024".
+        pairs = numerals[fits]
+        for year, count in [(pairs[0], pairs[1]), (pairs[1], pairs[0])]:
+            named = re.search(r"[^\W\d]", "".join(usual))
+            if named and year.str.fullmatch(_YEAR).all() and count.str.fullmatch(r"\d{1,3}").all():
+                return (1000 * year.astype(float) + count.astype(float)).reindex(cells.index)
+        return unread
+    numerals = numerals[0].where(fits, "")
+    found = number_readings(numerals.unique(), column.stored).reindex(numerals).set_axis(cells)
+    if found["unit"].isna().any():
+        return pd.Series(0.0, cells.index).mask(found["unit"].isna().to_numpy())
+    return to_floats(column, found, mark).set_axis(cells.index)
+
+
+def _likely(days: dict[str, Any], texts: list[str], numbers: Any) -> dict[str, Any]:
+    """Sets aside the formats that fit only by chance. NUMBER stays among them if it may."""
+    fitting = {format: dates for format, dates in days.items() if dates.notna().all()}
+    if numbers is not None:
+        # Many plain numbers spell some date. It counts if it has a likely year, or even steps.
+        padded = any(re.match(r"0\d|.*[^\d.]|.*\.$", text) for text in texts)
+        for format, dates in list(fitting.items()):
+            dated = "%Y" in format and dates.dt.year.between(1900, 2099).all()
+            if not (dated or padded or _is_even(dates.unique())):
+                del fitting[format]
+        fitting[NUMBER] = numbers
+    even = {
+        format: times
+        for format, times in fitting.items()
+        if _is_even(times if format == NUMBER else times.unique())
+    }
+    if even:
+        return even
+    # Any 25/12/23 could have its year first. That is rare, and absurd if months become decades.
+    spans = {format: times.max() - times.min() for format, times in fitting.items()}
+    year_last = [spans[format] for format in ("%d %m %y", "%m %d %y") if format in spans]
+    year_first = fitting.get("%y %m %d")
+    has_days = year_first is not None and (year_first.dt.day > 1).any()
+    if has_days and year_last and spans["%y %m %d"] > 5 * min(year_last):
+        del fitting["%y %m %d"]
+    return fitting or days
+
+
+def _is_even(times: Any) -> bool:
+    steps = np.diff(np.sort(np.asarray(times))).astype(float)
+    return bool(len(steps) >= 3 and steps.max() <= _EVEN * steps.min())
+
+
+def _check_wrap(column: Column, cells: Any, format: str, times: Any) -> None:
+    """Refuses clocks without a day, or dates without a year, that seem to run on into the next."""
+    if format == NUMBER or "%y" in format.lower() or len(times) < 3:
+        return
+    cycle = np.timedelta64(366 if format else 1, "D")
+    in_order = np.sort(times.to_numpy())
+    longest = np.diff(in_order).max()
+    across = cycle - (in_order[-1] - in_order[0])
+    rises = np.diff(times.to_numpy()) > np.timedelta64(0)
+    rows_wrap = len(times) > 3 and (~rises).sum() == 1 and times.iloc[-1] < times.iloc[0]
+    if np.timedelta64(0) < across <= longest and (rows_wrap or 2 * longest > cycle + 2 * across):
+        span = "year" if format else "day"
+        written = _as_written(format, cells[0]) or "%H:%M"
+        raise ValueError(
+            f"{column.cell(cells[times.idxmin()])}, which may come first or belong to the next "
+            f"{span}. Add the {span}s, or pass `time_format={written!r}` if all are of one {span}."
+        )
+
+
+def _as_written(format: str, text: str) -> str:
+    """Returns the format with the cell's own separator, for a message."""
+    separator = re.search(r"[-/. ]", text)
+    return format.replace(" ", separator[0] if separator else " ")
+
+
+def _round_numbers(times: Any, offsets: Any, period: Any) -> Any:
+    """Returns each time's round, from 0. Days start at local midnight."""
+    if times.dtype.kind not in "mM":
+        starts = times if period is None else _whole_periods(times.to_numpy(), period)
+    elif period is None:
+        starts = times if offsets is None else times - offsets
+    else:
+        starts = _period_starts(times, offsets, period)
+    return np.unique(np.asarray(starts), return_inverse=True)[1]
+
+
+def _whole_periods(numbers: Any, period: Any) -> Any:
+    length = checks.number("With times that are numbers, `period`", period, above=0)
+    if length.is_integer() and (numbers % 1 == 0).all():
+        return numbers // int(length)
+    periods = numbers / length
+    # In floats, 0.3 / 0.1 is just under 3.
+    return np.floor(periods + 1e-9 + 4 * np.spacing(np.abs(periods)))
+
+
+def _period_starts(times: Any, offsets: Any, period: Any) -> Any:
+    import pandas as pd
+
+    with suppress(AttributeError, TypeError, ValueError):
+        if re.fullmatch("1?[WMQY]", period):  # These follow the calendar.
+            return times.dt.to_period(period[-1]).dt.start_time
+        length = pd.Timedelta(pd.tseries.frequencies.to_offset(period).nanos)
+        if offsets is not None and length % pd.Timedelta(days=1):
+            # A clock that stays on summer time has no hour twice, and no period cut short.
+            times = times - offsets + offsets.max()
+        if length > pd.Timedelta(0):
+            return times.dt.floor(length)
+    raise ValueError(
+        f"`period` must be a length of time, such as '30s', '15min', '1h' or '1D', or for "
+        f"dates one of 'W', 'M', 'Q' and 'Y'; got {period!r}"
+    )

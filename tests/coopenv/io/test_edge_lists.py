@@ -143,8 +143,9 @@ def test_what_is_dropped_is_counted_and_a_looped_node_stays(load):
 @pytest.mark.parametrize("space", [" ", "\t"])
 def test_a_first_edge_may_be_a_component_of_its_own(load, space):
     text = "alice bob\ncarol dave\ndave erin\n".replace(" ", space)
-    with pytest.warns(UserWarning, match="line 1.*read as an edge.*header=True"):
-        assert edges(load(text)) == [("alice", "bob"), ("carol", "dave"), ("dave", "erin")]
+    with pytest.raises(ValueError, match=r"line 1.*header=True.*header=False"):
+        load(text)
+    assert len(edges(load(text, header=False))) == 3
     assert edges(load(text, header=True)) == [("carol", "dave"), ("dave", "erin")]
 
 

@@ -31,23 +31,6 @@ def test_a_table_and_a_graph_read_a_name_alike(tmp_path, name, file, text):
     assert problem.agents == tuple(env.network.graph) == (7, 100_000)
 
 
-@pytest.mark.parametrize(
-    ("name", "features"),
-    [("movie", None), ("itemID", None), ("movieId", ["movieId"]), ("item_id", ["item_id"])],
-)
-def test_ids_are_a_quantity_only_with_a_notice(name, features):
-    frame = table(**{name: [51, 52, 2890, 11040, 17000]})
-    with pytest.warns(UserWarning, match=f"'{name}' is read as a quantity.*categorical="):
-        assert TableProblem(frame, "lab", "y", features).arm_dim == 1
-    assert TableProblem(frame, "lab", "y", features, categorical=[name]).arm_dim == 5
-
-
-def test_plain_quantities_get_no_notice():
-    assert TableProblem(table(acid=[10, 20, 30, 40, 50]), "lab", "y").arm_dim == 1
-    assert TableProblem(table(dose=[1, 2, 5, 10, 20]), "lab", "y", ["dose"]).arm_dim == 1
-    assert TableProblem(table(a=[1, 2, 3, 4, 5] * 2, b=[0, 1] * 5), "lab", "y").arm_dim == 2
-
-
 def test_an_index_is_a_feature_only_by_name_or_with_a_notice():
     frame = table(x=[1, 2], kind=["u", "v"])
     runs = frame.set_axis(pd.Index([5, 9, 20, 31], name="run"))

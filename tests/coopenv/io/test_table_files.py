@@ -80,8 +80,7 @@ def test_a_guess_comes_with_a_notice(read, data, notice):
 
 
 def test_per_cent_stays_per_cent(read):
-    with pytest.warns(UserWarning, match="not divided by 100"):
-        assert read("lab,x,yield\na,1,12%\na,2,50 %\n")[2] == [[12, 50]]
+    assert read("lab,x,yield\na,1,12%\na,2,50 %\n")[2] == [[12, 50]]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import networkx as nx
 import numpy as np
 
 from coopenv import checks
+from coopenv.io.files import check_limits
 from coopenv.io.graphs.building import from_pairs
-from coopenv.io.graphs.node_link import from_node_link
-from coopenv.io.limits import check_limits
+from coopenv.io.graphs.formats import from_node_link
 from coopenv.network.graphs import UNNAMED
 
 SHAPE = re.compile(r"([A-Za-z]{2,}):([^/\\]*)")
