@@ -1,7 +1,8 @@
 """K-armed problems: a table of means, with arms encoded one-hot."""
 
-from dataclasses import dataclass
-from typing import Any
+import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -9,15 +10,11 @@ import numpy as np
 from coopenv import checks
 from coopenv.arrays import FloatArray, read_only
 from coopenv.kernels import Delta, KernelFunction, Linear
-from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import (
-    ContextSimilarity,
-    check_size,
-    context_rows,
-    one_line,
-    told_of_kernel,
-)
-from coopenv.problems.protocol import Facts
+from coopenv.problems.matching import check_size
+from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
+from coopenv.problems.parts import one_line
+from coopenv.problems.prior import Prior, context_rows
+from coopenv.problems.protocol import Facts, Instance
 
 # The pool in float32, and a mask of it while it is checked.
 _BYTES_PER_ONE_HOT_VALUE = 5
@@ -43,6 +40,8 @@ class ArmedProblem:
         norm_bound: by default the exact norm, if the kernels and contexts are the default ones.
         told_kernel: a K_x to tell agents in place of `action_kernel`; no norm bound is then told.
     """
+
+    published = False
 
     def __init__(
         self,
@@ -70,45 +69,53 @@ class ArmedProblem:
         self._noise = Noise.parse(noise)
         self._noise.check(self._means)
         self._shuffle = checks.flag("shuffle", shuffle)
-        self._hide_contexts = checks.flag("hide_contexts", hide_contexts)
         self._contexts = None if contexts is None else context_rows(contexts)
         if not (any_graph or self._contexts is None or len(self._contexts) == len(self._means)):
             raise ValueError(
                 f"There are {len(self._contexts)} contexts for the {len(self._means)} agents "
                 "that have means"
             )
-        self._context_kernel = context_kernel or Delta()
-
-        if prior_mean is None:
-            prior_mean = 0.5 if self._noise.bernoulli else float(self._means.mean())
-        if prior_scale is None:
-            prior_scale = 0.5 if self._noise.bernoulli else float(self._means.std()) or 1.0
-        if norm_bound is None and contexts is None and not (context_kernel or action_kernel):
-            # Each arm of each kind of agent is then one orthonormal direction of the RKHS.
-            offsets = np.unique(self._means, axis=0) - checks.number("prior_mean", prior_mean)
-            scale = checks.number("prior_scale", prior_scale, above=0)
-            norm_bound = float(np.linalg.norm(offsets) / scale)
         checks.fits_in_memory(
             f"{self.num_arms:,} one-hot arms",
             _BYTES_PER_ONE_HOT_VALUE * self.num_arms**2,
             remedy="Offer fewer arms, or give each a short vector in a FunctionProblem.",
         )
-        pool = np.eye(self.num_arms, dtype=np.float32)
-        pool.flags.writeable = False  # So every draw, briefing and observation shares this one.
-        self._told: dict[str, Any] = {
-            **told_of_kernel(action_kernel or Linear(), told_kernel, norm_bound, probe=pool),
-            "arm_pool": pool,
-            "fixed_arms": True,
-            "prior_mean": prior_mean,
-            "prior_scale": prior_scale,
-            "noise_scale": self._noise.scale if noise_scale is None else noise_scale,
-        }
-        Facts(**self._told)  # Checks them now, not at the first draw.
+        self._pool = np.eye(self.num_arms, dtype=np.float32)
+        self._pool.flags.writeable = False  # So every draw, briefing and observation shares it.
+
+        self._given_prior = Prior(
+            action_kernel=action_kernel or Linear(),
+            context_kernel=context_kernel or Delta(),
+            told_kernel=told_kernel,
+            hide_contexts=hide_contexts,
+            prior_mean=prior_mean,
+            prior_scale=prior_scale,
+            noise_scale=noise_scale,
+            norm_bound=norm_bound,
+        )
+        self._given_prior.check(self._pool)
+        self._prior = self._given_prior
+        if not self._noise.bernoulli:
+            mean, scale = float(self._means.mean()), float(self._means.std())
+            self._prior = self._prior.with_defaults(prior_mean=mean, prior_scale=scale or 1.0)
+        if contexts is None and context_kernel is None and action_kernel is None:
+            # Each arm of each kind of agent is then one orthonormal direction of the RKHS.
+            units = self._prior.facts(self._noise, contexts=None)
+            norm = np.linalg.norm(np.unique(self._means, axis=0) - units.prior_mean)
+            self._prior = self._prior.with_defaults(norm_bound=float(norm / units.prior_scale))
 
     def __repr__(self) -> str:
         return one_line(self, f"means from {self._means.min():.3g} to {self._means.max():.3g}")
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "_ArmedInstance":
+    def for_privacy(self, clip: tuple[float, float] | None) -> Self:
+        """Returns the problem that tells nothing computed from `means`, not even who is alike."""
+        problem = copy.copy(self)
+        problem._prior = self._given_prior.public(self._noise, clip)
+        if self._contexts is None and len(self._means) > 1:
+            problem._prior = replace(problem._prior, hide_contexts=True)
+        return problem
+
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
         """Returns the instance, with its arms shuffled if asked."""
         if self.agents is not None:
             check_size(graph, len(self.agents))
@@ -116,27 +123,22 @@ class ArmedProblem:
         if contexts is None:
             contexts = np.broadcast_to(_kinds(self._means), (len(graph), 1))
         check_size(graph, len(contexts))
-        similarity = ContextSimilarity(self._context_kernel, contexts)
-        known: dict[str, Any] = {"contexts": contexts, "similarity": similarity}
-        facts = Facts(**self._told, **({} if self._hide_contexts else known))
+        facts = self._prior.facts(self._noise, contexts, self._pool, fixed_arms=True)
         order = rng.permutation(self.num_arms) if self._shuffle else np.arange(self.num_arms)
         means = np.broadcast_to(read_only(self._means[:, order]), (len(graph), self.num_arms))
         arms = np.broadcast_to(np.asarray(facts.arm_pool), (*means.shape, self.num_arms))
-        return _ArmedInstance(facts, arms, means, self._noise.draw(np.arange(len(graph)), rng))
+        return _ArmedInstance(facts, self._noise.draw(np.arange(len(graph)), rng), arms, means)
 
 
-@dataclass(frozen=True, eq=False)
-class _ArmedInstance:
+@dataclass(eq=False)
+class _ArmedInstance(NoisyInstance):
     facts: Facts
+    noise: Noise
     arms: FloatArray
     means: FloatArray
-    noise: Noise
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         return self.arms, self.means
-
-    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self.noise.rewards(means, rng)
 
 
 def _kinds(means: FloatArray) -> FloatArray:

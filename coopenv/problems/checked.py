@@ -1,7 +1,7 @@
 """What a problem hands the environment, checked on the way in. The problem may be a user's own."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 import numpy as np
@@ -35,7 +35,9 @@ def problem_sizes(problem: Problem) -> tuple[int, int]:
 def with_public_prior(problem: Problem, clip: tuple[float, float] | None) -> Problem:
     """Returns the problem to play under privacy, whose facts tell nothing of a user's rewards."""
     for_privacy = getattr(problem, "for_privacy", None)
-    return problem if for_privacy is None else for_privacy(clip)
+    if for_privacy is None or getattr(problem, "published", False):
+        return problem
+    return cast(Problem, for_privacy(clip))
 
 
 class CheckedInstance:
@@ -63,17 +65,18 @@ class CheckedInstance:
         self._instance: Any = problem.draw(graph, rng)
         self.facts = _checked_facts(self._instance, *self._shape)
         self.context_dim = 0 if self.facts.contexts is None else self.facts.contexts.shape[1]
-        noise = getattr(self._instance, "noise", None)
-        self.bernoulli = any(getattr(part, "bernoulli", False) for part in (noise, self._instance))
+        self.bernoulli = bool(getattr(self._instance, "bernoulli", False))
         self.has_outcome = callable(getattr(self._instance, "outcome", None))
         self.has_metrics = callable(getattr(self._instance, "metrics", None))
         self.has_arms: BoolArray | None = None
         self.optimum = None if self.has_outcome else self._stated_optimum()
         # The last round's checked arms and means, and how many arms each agent had before filling.
-        self._arms = self._means = np.empty(0)
+        self._arms: FloatArray = np.empty(0)
+        self._means: FloatArray = np.empty(0)
         self._sizes: IndexArray | None = None
         # The last means that `best` was asked about, and its answer.
-        self._best_of = self._best = np.empty(0)
+        self._best_of: FloatArray | None = None
+        self._best: FloatArray = np.empty(0)
 
     def try_round(self) -> bool:
         """Plays a round on trial, and warns if float32 would merge arms or swallow rewards.

@@ -1,7 +1,7 @@
 """A labelled data set as a bandit: an arm is a label for this round's example."""
 
-import warnings
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -11,11 +11,14 @@ from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
 from coopenv.io.names import clean, is_gap_among_names, lookalikes
 from coopenv.kernels import RBF, Delta, Kernel, KernelFunction, Linear, as_kernel
-from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import ContextSimilarity, check_size, one_line
-from coopenv.problems.protocol import Facts
-from coopenv.problems.table.encoding import typical_distance
-from coopenv.problems.table.matching import agents_at_nodes
+from coopenv.problems.matching import agents_at_nodes, check_size
+from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
+from coopenv.problems.parts import one_line
+from coopenv.problems.prior import Prior, typical_distance
+from coopenv.problems.protocol import Facts, Instance
+
+# One tag of a list that is written as text, such as "red|green" or "['red', 'green']".
+_TAG = re.compile(r"\w[^|;,'\"()\[\]{}]*")
 
 
 class ClassificationProblem:
@@ -28,7 +31,8 @@ class ClassificationProblem:
 
     Args:
         X: the features, (examples, p): an array or a DataFrame of numbers.
-        y: each example's one label, a number or a name.
+        y: each example's one label, a number or a name. Names that look like slips, gaps or lists
+            of labels are refused, unless they come as a pandas `Categorical`.
         agents: how many agents the seed splits the examples among; by default, the graph's
             nodes. Or each example's agent, by a name that the graph's nodes have too.
         concentration: each label's examples are split in shares drawn from a symmetric Dirichlet
@@ -65,16 +69,14 @@ class ClassificationProblem:
     ) -> None:
         features = checks.finite_array("X", X, ndim=2)
         self.labels, self._label = _numbered("y", y, len(features))
-        if len(self.labels) < 2:
-            raise ValueError(f"y needs at least two labels; it has only {self.labels[0]!r}")
-        if any(isinstance(label, float) and label % 1 for label in self.labels):
-            raise ValueError("y holds fractions, so it is a quantity; it must hold labels")
+        _check_labels(self.labels, as_written=_is_categorical(y))
         if checks.flag("scale", scale):
             varies = np.ptp(features, axis=0) > 0
             features = varies * (features - features.mean(axis=0))
             features /= np.where(varies, features.std(axis=0), 1)
         self.exact_arms = features
-        self.num_arms, self.arm_dim = len(self.labels), features.shape[1] + len(self.labels)
+        self.num_arms = len(self.labels)
+        self.arm_dim = features.shape[1] + len(self.labels)
 
         self.agents: tuple[Any, ...] | None = None
         self._owner: IndexArray | None = None
@@ -84,29 +86,32 @@ class ClassificationProblem:
             self.agents = tuple(range(checks.whole_number("agents", agents, at_least=1)))
         if concentration is not None:
             checks.number("concentration", concentration, above=0)
-        self._concentration, self._noise = concentration, Noise.parse(noise)
-        self._hide_contexts = checks.flag("hide_contexts", hide_contexts)
+        self._concentration = concentration
+        self._noise = Noise.parse(noise)
 
         if feature_kernel is None:
             feature_kernel = RBF(typical_distance(features))
-        kernel: Kernel = as_kernel(feature_kernel, probe=features, name="feature_kernel")
+        kernel = as_kernel(feature_kernel, probe=features, name="feature_kernel")
         product = _LinearByLabel if isinstance(kernel, Linear) else _ByLabel
-        kernel = product(kernel, features.shape[1])
-        if told_kernel is not None:
-            probe = _arms(features[:4], self.num_arms).reshape(-1, self.arm_dim)
-            kernel = as_kernel(told_kernel, probe=probe, name="told_kernel")
         chance = 1 / self.num_arms
         spread = float(np.sqrt(chance * (1 - chance)))
         if noise_scale is None:
             noise_scale = float(np.hypot(self._noise.scale, spread / 2))
-        self._facts = Facts(
-            action_kernel=kernel, prior_mean=chance, prior_scale=spread, noise_scale=noise_scale
+        self._prior = Prior(
+            action_kernel=product(kernel, features.shape[1]),
+            context_kernel=Delta(),
+            told_kernel=told_kernel,
+            hide_contexts=hide_contexts,
+            prior_mean=chance,
+            prior_scale=spread,
+            noise_scale=noise_scale,
         )
+        self._prior.check(_arms(features[:4], self.num_arms).reshape(-1, self.arm_dim))
 
     def __repr__(self) -> str:
         return one_line(self, f"{len(self._label):,} examples")
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "_ClassificationInstance":
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
         """Shares the examples out, unless their owners are given, and shuffles each agent's."""
         if self.agents is not None and self._owner is not None:
             agents = agents_at_nodes(list(map(clean, self.agents)), graph)
@@ -116,10 +121,7 @@ class ClassificationProblem:
             agents = np.arange(len(graph))
             owner = dirichlet_split(self._label, len(graph), self._concentration, rng)
         order = np.lexsort((rng.random(len(owner)), owner))
-        facts = self._facts
-        if not self._hide_contexts:
-            z = np.zeros((len(graph), 1))
-            facts = replace(facts, contexts=z, similarity=ContextSimilarity(Delta(), z))
+        facts = self._prior.facts(self._noise, contexts=np.zeros((len(graph), 1)))
         noise = self._noise.draw(agents, rng)
         return _ClassificationInstance(self, facts, noise, order, np.bincount(owner))
 
@@ -135,18 +137,18 @@ def dirichlet_split(
     """Returns each example's agent. Every agent first gets one example, so that none has none."""
     if num_agents > len(label):
         raise ValueError(f"{len(label):,} examples cannot be split among {num_agents:,} agents")
-    place = rng.permutation(len(label))
-    owner = place % num_agents
+    position = rng.permutation(len(label))
+    owner = position % num_agents
     if concentration is not None:
         for k in range(label.max() + 1):
             shares = rng.dirichlet(np.full(num_agents, concentration))
-            examples = (label == k) & (place >= num_agents)
+            examples = (label == k) & (position >= num_agents)
             owner[examples] = rng.choice(num_agents, examples.sum(), p=shares)
     return owner
 
 
 @dataclass(eq=False)
-class _ClassificationInstance:
+class _ClassificationInstance(NoisyInstance):
     """`order` lists the examples agent by agent; agent v has `sizes[v]` of them."""
 
     problem: ClassificationProblem
@@ -154,7 +156,7 @@ class _ClassificationInstance:
     noise: Noise
     order: IndexArray
     sizes: IndexArray
-    places: IndexArray | None = None
+    positions: IndexArray | None = None
 
     @property
     def bernoulli(self) -> bool:
@@ -162,13 +164,13 @@ class _ClassificationInstance:
         return self.noise.bernoulli or self.noise == Noise(0.0)
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        # A random start, so that episodes differ even where `problem_seed` holds the split.
-        places = rng.integers(self.sizes) if self.places is None else self.places + 1
-        self.places = places = places % self.sizes
-        return self.problem.offer(self.order[np.cumsum(self.sizes) - self.sizes + places])
-
-    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self.noise.rewards(means, rng)
+        if self.positions is None:
+            # A random start makes episodes differ even where `problem_seed` holds the split.
+            self.positions = rng.integers(self.sizes)
+        else:
+            self.positions = (self.positions + 1) % self.sizes
+        starts = np.cumsum(self.sizes) - self.sizes
+        return self.problem.offer(self.order[starts + self.positions])
 
 
 @dataclass(frozen=True)
@@ -197,7 +199,8 @@ class _LinearByLabel(_ByLabel):
 def _arms(features: FloatArray, num_labels: int) -> FloatArray:
     n, p = features.shape
     arms = np.empty((n, num_labels, p + num_labels), dtype=np.float32)
-    arms[:, :, :p], arms[:, :, p:] = features[:, None], np.eye(num_labels)
+    arms[:, :, :p] = features[:, None]
+    arms[:, :, p:] = np.eye(num_labels)
     return arms
 
 
@@ -205,6 +208,7 @@ def _numbered(name: str, values: Any, count: int) -> tuple[tuple[Any, ...], Inde
     """Returns the distinct values, sorted, and which of them each value is."""
     import pandas as pd
 
+    as_written = _is_categorical(values)
     values = np.asarray(values, dtype=object)
     if values.shape not in ((count,), (count, 1)):
         raise ValueError(
@@ -219,10 +223,37 @@ def _numbered(name: str, values: Any, count: int) -> tuple[tuple[Any, ...], Inde
         ) from None
     if codes.min() < 0:
         raise ValueError(f"{name} lacks a value in row {codes.argmin()}")
-    if pair := lookalikes(distinct):
-        doubt = f"{name} has both {pair[0]!r} and {pair[1]!r}, which are taken to be different"
-        warnings.warn(f"{doubt}. Spell them alike if they are not.", stacklevel=3)
-    for gap in [value for value in distinct if is_gap_among_names(clean(value))]:
-        doubt = f"{name} holds {gap!r}, which is taken for a name"
-        warnings.warn(f"{doubt}. Leave out those rows if it is a missing value.", stacklevel=3)
+    if not as_written:
+        consent = f"or pass `pandas.Categorical({name})` to take the names as written"
+        if pair := lookalikes(distinct):
+            raise ValueError(
+                f"{name} has both {pair[0]!r} and {pair[1]!r}. Spell them alike, {consent}."
+            )
+        for value in distinct:
+            if is_gap_among_names(clean(value)):
+                raise ValueError(
+                    f"{name} holds {value!r}. Leave out rows with no value, {consent}."
+                )
     return tuple(distinct.tolist()), codes
+
+
+def _check_labels(labels: tuple[Any, ...], *, as_written: bool) -> None:
+    """Raises a ValueError unless these are two or more classes, and no quantity or sets of tags."""
+    if len(labels) < 2:
+        raise ValueError(f"y needs at least two labels; it has only {labels[0]!r}")
+    if any(isinstance(label, float) and label % 1 for label in labels):
+        raise ValueError("y holds fractions, so it is a quantity; it must hold labels")
+    if as_written:
+        return
+    tags = {label: [tag.strip() for tag in _TAG.findall(str(label))] for label in labels}
+    seen_alone = {own[0] for own in tags.values() if len(own) == 1}
+    for label, own in tags.items():
+        if isinstance(label, tuple | frozenset) or (len(own) > 1 and seen_alone.issuperset(own)):
+            raise ValueError(
+                f"y must have a single name or number for each row of X, but {label!r} lists "
+                "several. If each combination is a class, pass `pandas.Categorical(y)`."
+            )
+
+
+def _is_categorical(values: Any) -> bool:
+    return str(getattr(values, "dtype", None)) == "category"

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import networkx as nx
@@ -11,22 +10,16 @@ import numpy as np
 from coopenv import checks
 from coopenv.arrays import FloatArray
 from coopenv.kernels import RBF, KernelFunction
-from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import (
-    ContextSimilarity,
-    can_take,
-    check_size,
-    context_rows,
-    one_line,
-    told_of_kernel,
-)
-from coopenv.problems.protocol import Facts
+from coopenv.problems.matching import check_size
+from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
+from coopenv.problems.parts import can_take, one_line
+from coopenv.problems.prior import Prior, context_rows
 
 # An optimum quoted to four digits may fall short of the true one by this share.
 _OPTIMUM_TOLERANCE = 5e-4
 
 
-class FunctionProblem:
+class FunctionProblem(NoisyInstance):
     """Rewards from a given function.
 
     The standard `pickle` can copy the env only if `F` and `arms` are module-level functions.
@@ -74,8 +67,10 @@ class FunctionProblem:
     ) -> None:
         if not (callable(F) and (can_take(F, 2) or can_take(F, 3))):
             raise ValueError(f"F must be a function F(x, z) or F(x, z, round); got {F!r}")
-        self._takes_round, self._round = not can_take(F, 2), 0
-        self._F, self._vectorised = F, checks.flag("vectorised", vectorised)
+        self._F = F
+        self._takes_round = not can_take(F, 2)
+        self._round = 0
+        self._vectorised = checks.flag("vectorised", vectorised)
         self._contexts = context_rows(contexts)
         self.agents = range(len(self._contexts))
         self.noise = Noise.parse(noise)
@@ -86,21 +81,19 @@ class FunctionProblem:
         rng = np.random.default_rng(0)
         self.num_arms, self.arm_dim = self._draw_arms(0, rng).shape
         self.exact_arms = np.concatenate([self._draw_arms(0, rng) for _ in range(8)])
-        probe = self.exact_arms.astype(np.float32)
-        similarity = ContextSimilarity(context_kernel or RBF(), self._contexts)
-        centre, scale = (0.5, 0.5) if self.noise.bernoulli else (0.0, 1.0)
-        self.facts = Facts(
-            **told_of_kernel(action_kernel or RBF(), told_kernel, norm_bound, probe=probe),
-            contexts=self._contexts,
-            similarity=similarity,
-            arm_pool=None if callable(arms) else self._arms.astype(np.float32),
-            fixed_arms=not callable(arms),
-            prior_mean=centre if prior_mean is None else prior_mean,
-            prior_scale=scale if prior_scale is None else prior_scale,
-            noise_scale=self.noise.scale if noise_scale is None else noise_scale,
+        prior = Prior(
+            action_kernel=action_kernel or RBF(),
+            context_kernel=context_kernel or RBF(),
+            told_kernel=told_kernel,
+            hide_contexts=hide_contexts,
+            prior_mean=prior_mean,
+            prior_scale=prior_scale,
+            noise_scale=noise_scale,
+            norm_bound=norm_bound,
         )
-        if checks.flag("hide_contexts", hide_contexts):
-            self.facts = replace(self.facts, contexts=None, similarity=None)
+        prior.check(self.exact_arms.astype(np.float32))
+        pool = None if callable(arms) else self._arms.astype(np.float32)
+        self.facts = prior.facts(self.noise, self._contexts, pool, fixed_arms=pool is not None)
 
     def __repr__(self) -> str:
         return one_line(self, f"F={getattr(self._F, '__name__', type(self._F).__name__)}")
@@ -108,10 +101,9 @@ class FunctionProblem:
     def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "FunctionProblem":
         """Returns the problem at round 0: F and z are given, so only faulty agents are drawn."""
         check_size(graph, len(self.agents))
-        if not self._takes_round and self.noise.sensors is None:
-            return self
         instance = copy.copy(self)
-        instance._round, instance.noise = 0, self.noise.draw(np.arange(len(graph)), rng)
+        instance._round = 0
+        instance.noise = self.noise.draw(np.arange(len(graph)), rng)
         return instance
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
@@ -133,28 +125,25 @@ class FunctionProblem:
         means = means.reshape(-1, self.num_arms)
         self.noise.check(means)
         self._check_optimum(arms, means)
-        if self._takes_round and np.isfinite(means).all():  # The env refuses any other round.
-            self._round += 1
+        self._round += 1
         return arms, means
-
-    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Returns noisy rewards with these means."""
-        return self.noise.rewards(means, rng)
 
     def _offer(self, rng: np.random.Generator) -> FloatArray:
         shape = (self.num_arms, self.arm_dim)
         if self.facts.arm_pool is not None:
             return np.broadcast_to(self.facts.arm_pool, (len(self.agents), *shape))
         sets = [self._draw_arms(v, rng) for v in self.agents]
-        if odd := {arms.shape for arms in sets} - {shape}:
-            raise ValueError(f"arms must always return shape {shape}; got {odd.pop()}")
+        for arms in sets:
+            if arms.shape != shape:
+                raise ValueError(f"arms must always return shape {shape}; got {arms.shape}")
         return np.stack(sets).astype(np.float32)
 
     def _check_optimum(self, arms: FloatArray, means: FloatArray) -> None:
         if self.optimum is None:
             return
         slack = _OPTIMUM_TOLERANCE * np.maximum(np.abs(self.optimum), self.facts.prior_scale)
-        if (better := means > (self.optimum + slack)[:, None]).any():
+        better = means > (self.optimum + slack)[:, None]
+        if better.any():
             v, k = np.argwhere(better)[0]
             raise ValueError(
                 f"F is {means[v, k]:g} for agent_{v} at the arm {arms[v, k]}, which is above its "

@@ -1,7 +1,7 @@
 """Synthetic problems: a random F in the RKHS of K_z K_x, on any graph."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -9,21 +9,17 @@ import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray, read_only
-from coopenv.kernels import RBF, Kernel, KernelFunction, as_kernel
-from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import (
-    ContextSimilarity,
-    check_size,
-    context_rows,
-    distinct_draws,
-    one_line,
-    told_of_kernel,
-)
-from coopenv.problems.protocol import Facts
-from coopenv.problems.random_function import FunctionPrior, RandomFunction
+from coopenv.kernels import Kernel, KernelFunction, as_kernel
+from coopenv.problems.matching import check_size
+from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
+from coopenv.problems.parts import distinct_draws, one_line
+from coopenv.problems.prior import Prior, context_rows
+from coopenv.problems.protocol import DEFAULT_KERNEL, Facts, Instance
+from coopenv.problems.random_function import GaussianProcess, RandomFunction
 
 # Pivoting picks the centres among at least this many random arms, which spreads them evenly.
 _CANDIDATES = 512
+# Arms on the sphere are drawn so many at a time, which is quicker than round by round.
 _ARMS_AHEAD = 1600
 # Pivoting holds its factor twice, in float64.
 _BYTES_PER_FACTOR_VALUE = 16
@@ -73,8 +69,8 @@ class KernelProblem:
     groups: int = 3
     spread: float = 0.15
     contexts: Any = None
-    action_kernel: KernelFunction = field(default_factory=RBF)
-    context_kernel: KernelFunction = field(default_factory=RBF)
+    action_kernel: KernelFunction = DEFAULT_KERNEL
+    context_kernel: KernelFunction = DEFAULT_KERNEL
     hide_contexts: bool = False
     arm_shift: float = 0.0
     arm_pool: Any = None
@@ -99,14 +95,9 @@ class KernelProblem:
         if isinstance(self.noise, str):  # F is unbounded, so its rewards cannot be Bernoulli.
             checks.number("noise", self.noise, at_least=0)
         Noise.parse(self.noise)
-        if self.noise_scale is not None:
-            checks.number("noise_scale", self.noise_scale, at_least=0)
         if self.relevant is not None:
             checks.whole_number("relevant", self.relevant, at_least=1)
             checks.number("relevant", self.relevant, at_most=self.arm_dim)
-        checks.number("prior_mean", self.prior_mean)
-        checks.number("prior_scale", self.prior_scale, above=0)
-        checks.flag("hide_contexts", self.hide_contexts)
         if checks.flag("rotate", self.rotate) and self.relevant is None:
             raise ValueError("`rotate` needs `relevant`, the number of directions that matter")
         if self.contexts is not None:
@@ -128,53 +119,53 @@ class KernelProblem:
             _BYTES_PER_FACTOR_VALUE * min(self.centres, count) * count,
             remedy="Lower centres.",
         )
-        probe = self._candidates(np.random.default_rng(0))
-        as_kernel(self.action_kernel, probe=probe, name="action_kernel")
-        if self.told_kernel is not None:
-            as_kernel(self.told_kernel, probe=probe, name="told_kernel")
+        self._prior().check(self._candidates(np.random.default_rng(0)))
 
     def __repr__(self) -> str:
-        groups = f"{self.groups} groups" if self.contexts is None else None
-        wrong = [
-            f"{name}={value}" for name in ("drift", "relevant") if (value := getattr(self, name))
-        ]
-        kernel = self.action_kernel
-        return one_line(self, groups, getattr(kernel, "__name__", kernel), *wrong)
+        return one_line(
+            self,
+            f"{self.groups} groups" if self.contexts is None else None,
+            getattr(self.action_kernel, "__name__", self.action_kernel),
+            f"drift={self.drift}" if self.drift else None,
+            f"relevant={self.relevant}" if self.relevant else None,
+        )
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "_KernelInstance":
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
         """Draws the groups, the contexts and F."""
         context_rng, function_rng, relevance_rng, drift_rng = rng.spawn(4)
         group = context_rng.permutation(np.arange(len(graph)) % self.groups)
-        contexts = (
-            self._draw_contexts(group, context_rng) if self.contexts is None else self.contexts
-        )
+        contexts = self.contexts
+        if contexts is None:
+            contexts = self._draw_contexts(group, context_rng)
         check_size(graph, len(contexts))
-        similarity = ContextSimilarity(self.context_kernel, contexts)
-        prior = FunctionPrior(
+        process = GaussianProcess(
             self._true_kernel(relevance_rng),
             self._candidates(function_rng),
-            as_kernel(self.context_kernel),
+            as_kernel(self.context_kernel, probe=contexts, name="context_kernel"),
             contexts,
             max_centres=self.centres,
         )
-        function = prior.draw(function_rng)
+        function = process.draw(function_rng)
         noise = Noise.parse(self.noise).draw(np.arange(len(graph)), rng)
-        norm_holds = not self.drift and self.relevant in (None, self.arm_dim)
-        norm = function.norm if norm_holds else None
-        facts = Facts(
-            **told_of_kernel(self.action_kernel, self.told_kernel, norm),
-            contexts=None if self.hide_contexts else contexts,
-            similarity=None if self.hide_contexts else similarity,
-            arm_pool=self.arm_pool,
-            fixed_arms=self.arm_pool is not None and len(self.arm_pool) == self.num_arms,
+
+        prior = self._prior()
+        if not self.drift and self.relevant in (None, self.arm_dim):
+            prior = prior.with_defaults(norm_bound=function.norm)
+        fixed_arms = self.arm_pool is not None and len(self.arm_pool) == self.num_arms
+        facts = prior.facts(noise, contexts, self.arm_pool, fixed_arms=fixed_arms)
+        drift_seed = int(drift_rng.integers(2**63))
+        return _KernelInstance(self, facts, noise, group, function, process, drift_seed)
+
+    def _prior(self) -> Prior:
+        return Prior(
+            action_kernel=self.action_kernel,
+            context_kernel=self.context_kernel,
+            told_kernel=self.told_kernel,
+            hide_contexts=self.hide_contexts,
             prior_mean=self.prior_mean,
             prior_scale=self.prior_scale,
-            noise_scale=noise.scale if self.noise_scale is None else self.noise_scale,
+            noise_scale=self.noise_scale,
         )
-        if self.drift:
-            key = int(drift_rng.integers(2**63))
-            return _DriftingInstance(self, facts, function, group, noise, prior=prior, key=key)
-        return _KernelInstance(self, facts, function, group, noise)
 
     def _true_kernel(self, rng: np.random.Generator) -> Kernel:
         kernel = as_kernel(self.action_kernel)
@@ -216,39 +207,53 @@ class _Projected:
         return self.kernel.diagonal(A @ self.P)
 
 
-class _KernelInstance:
-    def __init__(
-        self,
-        problem: KernelProblem,
-        facts: Facts,
-        function: RandomFunction,
-        group: IndexArray,
-        noise: Noise,
-    ) -> None:
-        self.facts = facts
-        self._problem, self._function, self._group, self._noise = problem, function, group, noise
-        self._shape = (len(group), problem.num_arms, problem.arm_dim)
-        self._fixed_set: tuple[FloatArray, FloatArray] | None = None
+@dataclass(eq=False)
+class _KernelInstance(NoisyInstance):
+    problem: KernelProblem
+    facts: Facts
+    noise: Noise
+    group: IndexArray
+    function: RandomFunction
+    process: GaussianProcess
+    drift_seed: int
+
+    def __post_init__(self) -> None:
+        self._shape = (len(self.group), self.problem.num_arms, self.problem.arm_dim)
+        self._round = 0
         self._ahead: deque[tuple[FloatArray, FloatArray]] = deque()
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        if self.facts.arm_pool is None:
-            if not self._ahead:
-                self._draw_ahead(rng)
-            return self._ahead.popleft()
-        if self._fixed_set is not None:
-            return self._fixed_set
-        arms = self._draw_arms(rng)
-        offer = arms, read_only(self._means(self._function, arms))
-        if self.facts.fixed_arms:
-            self._fixed_set = offer
-        return offer
+        if self.problem.drift:
+            return self._drifted_round(rng)
+        if not self._ahead:
+            self._draw_ahead(rng)
+        # Fixed arms come as the same read-only arrays, which the env need not check again.
+        return self._ahead[0] if self.facts.fixed_arms else self._ahead.popleft()
 
-    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self._noise.rewards(means, rng)
+    def _drifted_round(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+        if self._round > 0:
+            fresh = self.process.draw(np.random.default_rng([self.drift_seed, self._round]))
+            self.function = self.function.drifted(fresh, self.problem.drift)
+        self._round += 1
+        arms = self._draw_arms(rng)
+        return arms, self._means(arms)
+
+    def _draw_ahead(self, rng: np.random.Generator) -> None:
+        """Queues a round from a pool; on the sphere several, with the numbers of one by one."""
+        if self.facts.arm_pool is not None:
+            arms = self._draw_arms(rng)
+            self._ahead.append((arms, read_only(self._means(arms))))
+            return
+        num_agents, num_arms, arm_dim = self._shape
+        rounds = max(1, _ARMS_AHEAD // (num_agents * num_arms))
+        arms = self._draw_on_sphere(rounds, rng)
+        means = self._means(arms.swapaxes(0, 1).reshape(num_agents, -1, arm_dim))
+        by_round = means.reshape(num_agents, rounds, num_arms).swapaxes(0, 1)
+        self._ahead.extend(zip(arms, by_round, strict=True))
 
     def _draw_arms(self, rng: np.random.Generator) -> FloatArray:
-        if (pool := self.facts.arm_pool) is None:
+        pool = self.facts.arm_pool
+        if pool is None:
             return self._draw_on_sphere(1, rng).squeeze(0)
         if self.facts.fixed_arms:
             return np.broadcast_to(pool, self._shape)
@@ -257,39 +262,12 @@ class _KernelInstance:
 
     def _draw_on_sphere(self, rounds: int, rng: np.random.Generator) -> FloatArray:
         directions = rng.standard_normal((rounds, *self._shape))
-        if self._problem.arm_shift:
-            directions[:, np.arange(len(self._group)), :, self._group] += self._problem.arm_shift
+        if self.problem.arm_shift:
+            directions[:, np.arange(len(self.group)), :, self.group] += self.problem.arm_shift
         return _on_sphere(directions)
 
-    def _draw_ahead(self, rng: np.random.Generator) -> None:
-        """Draws several rounds at once: the same numbers as one by one, in far fewer calls."""
-        num_agents, num_arms, arm_dim = self._shape
-        rounds = max(1, _ARMS_AHEAD // (num_agents * num_arms))
-        arms = self._draw_on_sphere(rounds, rng)
-        means = self._means(self._function, arms.swapaxes(0, 1).reshape(num_agents, -1, arm_dim))
-        by_round = means.reshape(num_agents, rounds, num_arms).swapaxes(0, 1)
-        self._ahead.extend(zip(arms, by_round, strict=True))
-
-    def _means(self, function: RandomFunction, arms: FloatArray) -> FloatArray:
-        return self.facts.prior_mean + self.facts.prior_scale * function(arms)
-
-
-class _DriftingInstance(_KernelInstance):
-    """F drifts with each decision set. G_t is seeded by (key, t), whatever rounds failed."""
-
-    def __init__(self, *parts: Any, prior: FunctionPrior, key: int) -> None:
-        super().__init__(*parts)
-        self._prior, self._key, self._round = prior, key, 0
-
-    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        function, arms = self._function, self._draw_arms(rng)
-        if self._round > 0:
-            fresh = self._prior.draw(np.random.default_rng([self._key, self._round]))
-            function = function.drifted(fresh, self._problem.drift)
-        means = self._means(function, arms)
-        if np.isfinite(means).all():  # The env refuses any other round, which must change nothing.
-            self._function, self._round = function, self._round + 1
-        return arms, means
+    def _means(self, arms: FloatArray) -> FloatArray:
+        return self.facts.prior_mean + self.facts.prior_scale * self.function(arms)
 
 
 def _on_sphere(vectors: FloatArray) -> FloatArray:

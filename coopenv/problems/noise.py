@@ -9,6 +9,7 @@ import numpy as np
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
 from coopenv.problems.parts import can_take
+from coopenv.problems.protocol import Facts
 
 # Draws that give a noise function's standard deviation to about 1%, if its tails are light.
 _NOISE_PROBE = 10_000
@@ -94,12 +95,15 @@ class Noise:
 
     def check(self, means: FloatArray) -> None:
         """Raises a ValueError if rewards of this kind cannot have these means."""
-        if self.bernoulli and (outside := means[(means < 0) | (means > 1)]).size:
-            raise ValueError(f"Bernoulli rewards need means in [0, 1]; got {outside[0]:g}")
+        if self.bernoulli:
+            outside = means[(means < 0) | (means > 1)]
+            if outside.size:
+                raise ValueError(f"Bernoulli rewards need means in [0, 1]; got {outside[0]:g}")
 
     def draw(self, agents: IndexArray, rng: np.random.Generator) -> "Noise":
         """Returns one episode's noise, given the index of the agent at each node."""
-        if (sensors := self.sensors) is None:
+        sensors = self.sensors
+        if sensors is None:
             return self
         count = len(agents)
         if np.shape(sensors.scale) not in ((), (count,)):
@@ -111,7 +115,9 @@ class Noise:
             raise ValueError(f"faulty is {sensors.faulty}, but there are only {count} agents")
         scales = np.broadcast_to(sensors.scale, count)[agents].astype(np.float64)
         # The faulty agents have a stream of their own, so that the rest of the draw stays the same.
-        scales[rng.spawn(1)[0].permutation(count)[: sensors.faulty]] = sensors.faulty_scale
+        (faulty_rng,) = rng.spawn(1)
+        faulty = faulty_rng.permutation(count)[: sensors.faulty]
+        scales[faulty] = sensors.faulty_scale
         return replace(self, sensors=replace(sensors, scale=scales.tolist(), faulty=0))
 
     def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -120,12 +126,13 @@ class Noise:
             return (rng.random(len(means)) < means).astype(np.float64)
         if self.function is not None:
             return means + _drawn_by(self.function, rng, len(means))
-        if (sensors := self.sensors) is None:
+        if self.sensors is None:
             return means + self.scale * rng.standard_normal(len(means))
-        rewards = means + np.asarray(sensors.scale) * rng.standard_normal(len(means))
-        if rate := sensors.spike_rate:
+        rewards = means + np.asarray(self.sensors.scale) * rng.standard_normal(len(means))
+        if self.sensors.spike_rate:
+            rate, size = self.sensors.spike_rate, self.sensors.spike_size
             u = rng.random(len(means))
-            rewards += np.where(u < rate / 2, 1, -1) * (u < rate) * sensors.spike_size
+            rewards += np.select([u < rate / 2, u < rate], [size, -size])
         return np.asarray(rewards)
 
     def __str__(self) -> str:
@@ -136,6 +143,22 @@ class Noise:
         limit = "" if self.sensors is None else "up to "
         kind = "Gaussian and spikes" if self.sensors and self.sensors.spike_rate else "Gaussian"
         return f"{kind}, with standard deviation {limit}{self.scale:.3g}"
+
+
+class NoisyInstance:
+    """What the built-in instances share: a reward is the arm's mean with noise."""
+
+    facts: Facts
+    noise: Noise
+
+    @property
+    def bernoulli(self) -> bool:
+        """Whether rewards are 0 or 1."""
+        return self.noise.bernoulli
+
+    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Returns noisy rewards with these means."""
+        return self.noise.rewards(means, rng)
 
 
 def _drawn_by(function: Callable[..., Any], rng: np.random.Generator, count: int) -> FloatArray:

@@ -16,10 +16,14 @@ _CHANCE_MERGES = 1e-3
 
 def float32_arms(arms: FloatArray) -> FloatArray:
     """Returns finite (n, d) arms as float32, with a warning if that blurs distinct ones."""
-    if (largest := np.abs(arms).max()) > np.finfo(np.float32).max:
+    largest = np.abs(arms).max()
+    if largest > np.finfo(np.float32).max:
         raise ValueError(f"An arm holds {largest:g}, which is too large for float32; rescale it")
     rounded = arms.astype(np.float32, order="C")
-    if not np.array_equal(rounded, arms) and (blurred := _blurred(arms, rounded)).size:
+    if np.array_equal(rounded, arms):
+        return rounded
+    blurred = _blurred(arms, rounded)
+    if blurred.size:
         j = blurred[0]
         size = np.abs(rounded[:, j]).max()
         warnings.warn(
@@ -52,10 +56,12 @@ def warn_of_coarse_rewards(means: FloatArray, noise_scale: float) -> None:
     Rounding is harmless where its steps are small beside the noise, which then averages it out.
     """
     best = means.max(axis=1, keepdims=True)
-    gaps, step = best - means, np.spacing(np.abs(best).astype(np.float32))
+    gaps = best - means
+    step = np.spacing(np.abs(best).astype(np.float32))
     swallowed = (gaps > _FLOAT64_ERROR * np.abs(best)) & (gaps < 2 * step)
-    if (found := np.argwhere(swallowed & (step > noise_scale / 2))).size:
-        v, k = found[0]
+    swallowed &= step > noise_scale / 2
+    if swallowed.any():
+        v, k = np.argwhere(swallowed)[0]
         warnings.warn(
             f"Agents see rewards as float32, whose steps of {step[v, 0]:.3g} near {best[v, 0]:.3g} "
             f"swallow a difference of {gaps[v, k]:.3g} between two arms of agent_{v}. Subtract a "

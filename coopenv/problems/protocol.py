@@ -54,9 +54,8 @@ class Facts:
             checks.number("norm_bound", self.norm_bound, at_least=0)
         if self.fixed_arms and self.arm_pool is None:
             raise ValueError("fixed_arms needs an arm_pool")
-        object.__setattr__(
-            self, "action_kernel", as_kernel(self.action_kernel, name="action_kernel")
-        )
+        kernel = as_kernel(self.action_kernel, name="action_kernel")
+        object.__setattr__(self, "action_kernel", kernel)
         if self.contexts is not None:
             contexts = checks.finite_array("contexts", self.contexts, ndim=2)
             object.__setattr__(self, "contexts", read_only(contexts))
@@ -84,7 +83,7 @@ class Instance(Protocol):
       their rewards and their regrets, both (agents,). A sleeper gets no reward, but its regret
       counts, so the group's regret may be shared out in any way.
     - `metrics(episode, reports)` returns numbers by name, which are recorded beside the regret.
-      It takes the `Episode` so far, and a list with each agent's `diagnostics()`.
+      It takes the `Episode` so far, and each agent's `diagnostics()` by its name.
 
     What its methods take from `rng` must not depend on any action, so that every policy meets
     the same draws.
@@ -109,10 +108,14 @@ class Instance(Protocol):
 class Problem(Protocol):
     """A family of reward functions.
 
-    A problem with agents of its own may list their labels as `agents`; `make` then joins them in
-    a complete graph if it is given neither a task nor a graph. One whose F is a finite record may
-    have `max_rounds`, and `for_horizon(rounds)`, which returns the problem for episodes of that
-    length.
+    These members are optional:
+
+    - `agents` lists the labels of the problem's own agents. `make` joins them in a complete graph
+      if it is given neither a task nor a graph.
+    - `max_rounds` is the length of a finite record. `for_horizon(rounds)` then returns the problem
+      for episodes of that length.
+    - `for_privacy(clip)` returns the problem to play under `privacy`, whose facts are not computed
+      from its rewards. It is not called if `published` is True, as for the built-in tasks' data.
     """
 
     @property

@@ -51,7 +51,7 @@ class RandomFunction:
         return (sections.reshape(*arms.shape[:2], -1) @ weights[..., None])[..., 0]
 
 
-class FunctionPrior:
+class GaussianProcess:
     """The Gaussian process that F is drawn from, with centres chosen among the candidate arms."""
 
     def __init__(
@@ -68,8 +68,10 @@ class FunctionPrior:
         )
         if len(pivots) == 0:
             raise ValueError("action_kernel is zero on every arm, so F would be too")
-        self._action_kernel, self._context_kernel = action_kernel, context_kernel
-        self._L, self._centres = factor[pivots], np.asarray(candidates[pivots], dtype=np.float64)
+        self._action_kernel = action_kernel
+        self._context_kernel = context_kernel
+        self._L = factor[pivots]
+        self._centres = np.asarray(candidates[pivots], dtype=np.float64)
         self._distinct, self._agent_to_distinct = np.unique(contexts, axis=0, return_inverse=True)
         self._Z: FloatArray | None = None  # Delta's factor is the identity, at any size.
         if not isinstance(context_kernel, Delta):
@@ -96,9 +98,11 @@ class FunctionPrior:
         values, squared_norm = Z @ w, float(np.sum(w**2))
         prior = kernel.diagonal(distinct)
         missed = prior - np.sum(Z**2, axis=1)
-        if (agents := np.flatnonzero(missed > _MISSED_VARIANCE * prior)).size:
+        agents = np.flatnonzero(missed > _MISSED_VARIANCE * prior)
+        if agents.size:
             extra, extra_norm = _draw_residual(kernel, distinct, Z, agents, count, rng)
-            values, squared_norm = values + extra, squared_norm + extra_norm
+            values += extra
+            squared_norm += extra_norm
         return values, squared_norm
 
 

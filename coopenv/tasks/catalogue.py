@@ -9,6 +9,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from coopenv.arrays import FloatArray, IndexArray
+from coopenv.briefing import Briefing
 from coopenv.kernels import RBF, Delta, Linear
 from coopenv.problems.armed import ArmedProblem
 from coopenv.problems.kernel import KernelProblem
@@ -16,7 +18,6 @@ from coopenv.problems.noise import SensorNoise
 from coopenv.problems.protocol import Problem
 from coopenv.problems.table import TableProblem
 from coopenv.tasks import real
-from coopenv.tasks.lies import FiveLies
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,40 @@ class Task:
     gamma: int
     max_cycles: int
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    def make_problem(self, overrides: Mapping[str, Any]) -> Problem:
+        """Returns the task's problem, with some of its keywords changed."""
+        problem = self.problem(**{**self.table(), **self.settings, **overrides})
+        if isinstance(problem, ArmedProblem | TableProblem):
+            # Our rewards ship with the package, so a prior that is computed from them is public.
+            problem.published = "means" not in overrides and "frame" not in overrides
+        return problem
+
+
+class FiveLies:
+    """One liar's attack in liars-v1. Liars take five lies in turn, as the seed ranks them.
+
+    With p = x . u, for a unit vector u that the seed draws for each liar, the lies are: y + 3 p;
+    -y where p > 0; -y from round 20 on; 2 sin(5 p); and -y.
+    """
+
+    def __init__(self, briefing: Briefing, rank: int, rng: np.random.Generator) -> None:
+        u = rng.standard_normal(briefing.arm_dim)
+        self._direction = u / np.linalg.norm(u)
+        self._rank = rank
+
+    def __call__(
+        self, x: FloatArray, y: FloatArray, round: IndexArray, rng: np.random.Generator
+    ) -> FloatArray:
+        p = x @ self._direction
+        lies = (
+            y + 3 * p,
+            np.where(p > 0, -y, y),
+            np.where(round >= 20, -y, y),
+            2 * np.sin(5 * p),
+            -y,
+        )
+        return np.asarray(lies[self._rank % len(lies)])
 
 
 def _stored(name: str) -> nx.Graph:
@@ -139,7 +174,7 @@ TASKS: dict[str, Task] = {
     ),
     "reactions-v0": Task(
         summary="Fifteen labs choose reaction conditions, and earn measured yields.",
-        graph=real.reactions_graph,
+        graph=partial(real.graph, "reactions"),
         problem=TableProblem,
         table=real.reactions_table,
         gamma=3,
@@ -147,7 +182,7 @@ TASKS: dict[str, Task] = {
     ),
     "geant-v0": Task(
         summary="The 37 routers of a real network look for the nearest servers.",
-        graph=real.geant_graph,
+        graph=partial(real.graph, "geant"),
         problem=TableProblem,
         table=real.geant_table,
         gamma=2,
@@ -155,10 +190,10 @@ TASKS: dict[str, Task] = {
     ),
     "flights-v0": Task(
         summary="Thirty airports choose flights from New York, with real on-time rates.",
-        graph=real.flights_graph,
+        graph=partial(real.graph, "flights"),
         problem=TableProblem,
         table=real.flights_table,
-        gamma=real.FLIGHTS_GAMMA,
+        gamma=2,
         max_cycles=100,
     ),
 }
@@ -183,7 +218,7 @@ TASKS |= {
     "backbone-v0": _like_base(
         "The 143 routers of a real network must learn who is like them.",
         {"context_kernel": RBF(500.0), "hide_contexts": True},
-        graph=real.backbone_graph,
+        graph=partial(real.graph, "backbone"),
         table=real.backbone_contexts,
         max_cycles=40,
     ),
@@ -244,7 +279,7 @@ TASKS |= {
     ),
     "income-v0": Task(
         summary="The 48 contiguous US states track where income grows fastest, over 50 real years.",
-        graph=real.income_graph,
+        graph=partial(real.graph, "income"),
         problem=TableProblem,
         table=real.income_table,
         gamma=2,
@@ -252,7 +287,7 @@ TASKS |= {
     ),
     "loans-v0": Task(
         summary="Lenders in 16 US states choose among real loans, of which about 5% go bad.",
-        graph=real.loans_graph,
+        graph=partial(real.graph, "loans"),
         problem=TableProblem,
         settings={"disguise": True},
         table=real.loans_table,
@@ -261,7 +296,7 @@ TASKS |= {
     ),
     "houses-v0": Task(
         summary="Thirteen neighbourhoods pick the houses that sold for most, from real sales.",
-        graph=real.houses_graph,
+        graph=partial(real.graph, "houses"),
         problem=TableProblem,
         settings={"disguise": True},
         table=real.houses_table,

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import re
 from functools import partial
 from typing import Any
 
@@ -18,12 +17,11 @@ from coopenv.policy import Policy, check_policy
 from coopenv.problems.checked import problem_sizes
 from coopenv.problems.protocol import Problem
 from coopenv.tasks.catalogue import TASKS, Task
-from coopenv.tasks.own import MESSAGING_OPTIONS, TaskFunction, asked_messaging, make_own, summary_of
+from coopenv.tasks.own import TaskFunction, asked_messaging, check_own_task, make_own, summary_of
 from coopenv.wrappers.aec import TurnByTurn
 from coopenv.wrappers.single_agent import SingleAgent
 
 _DEFAULT_TASK = "clusters-v0"
-_ENV_OPTIONS = [name for name in inspect.signature(CoopEnv).parameters if name != "messaging"]
 # The user's tasks, each with its summary.
 _REGISTERED: dict[str, tuple[TaskFunction, str]] = {}
 
@@ -55,33 +53,21 @@ def register_task(id: str, function: TaskFunction, *, summary: str | None = None
         function: takes `make`'s keywords and returns a parallel env, wrapped or not.
         summary: a line for lists of tasks; by default the first of the function's docstring.
     """
-    if not (isinstance(id, str) and re.fullmatch(r"\w[\w.-]*", id)):
-        raise ValueError(
-            f"A task's id is made of letters, digits, '-', '_' and '.', as in 'my-task-v0'; "
-            f"got {id!r}"
-        )
-    # PettingZoo reads "a_v0" as "a-v0".
-    if (same := re.sub(r"_v(\d+)$", r"-v\1", id)) in TASKS:
-        raise ValueError(f"{same!r} is a built-in task, so give yours another id than {id!r}")
-    if not callable(function):
-        raise ValueError(
-            f"register_task takes the function that makes the env, not its result; got {function!r}"
-        )
+    check_own_task(id, function)
     if id not in _REGISTERED:
         _register_with_pettingzoo(id)
     _REGISTERED[id] = function, summary or summary_of(function)
 
 
 def make(task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
-    """Makes a task's environment, with overrides.
+    """Makes a task's environment. An option that is not given is as the task sets it.
+
+    The defaults in the signature are those of "clusters-v0". Any keyword of the task's own problem
+    is an option too, such as `noise` or `groups`.
 
     Args:
         task: one of `task_ids()`, by default "clusters-v0"; or a function that takes these
             options and returns an env, wrapped or not.
-        options: any of the following, and any keyword of the task's own problem, such as
-            `noise` or `groups`.
-
-    Keyword Args:
         graph: a networkx graph, or what `load_graph` takes. A problem that has its own agents
             gets a complete graph if neither a task nor a graph is named.
         problem: a `Problem` in place of the task's.
@@ -92,10 +78,12 @@ def make(task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
         payload_hops: how far a payload goes; by default gamma.
         server: True adds a server, which can exchange packets with every agent. It has no arms and
             no regret, and policies that send no packets run as they do without it.
-        exchanges: the most exchanges of packets in a round; by default 1, or 8 with a server.
+        exchanges: the most exchanges of packets in a round; by default 1, and with a server they
+            go on until nobody sends.
         link_failure: the probability that a link is down in a round.
-        channel: a function `f(deliveries, rng)` that changes or drops messages, or a list of them.
-        jitter: each copy of a message is from 0 to this many rounds late.
+        channel: a function `f(deliveries, rng)` that changes, delays or drops messages and packets,
+            or a list of them.
+        jitter: each packet, and each copy of a message, is from 0 to this many rounds late.
         budget: how many numbers an agent may send in an episode.
         liars: how many agents report false rewards.
         attack: how they lie: "flip" (the default), "sleeper", "lure", or a function
@@ -104,9 +92,11 @@ def make(task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
             each rank below `liars`.
         deceived: True makes a liar's own reward false too, as with a broken sensor. Whatever it
             sends is then false, in any messaging mode, and its regret is not counted.
-        activity: the probability that an agent is awake in a round; one, or one for each.
+        activity: who is awake in a round: a probability, one for each agent, or a function
+            `(round, rng)` that returns a boolean for each agent.
         privacy: epsilon, with which every reward is made locally differentially private.
-        clip: (low, high), the range to which privacy clips rewards that are not Bernoulli.
+        clip: (low, high), the range to which privacy clips rewards that are not Bernoulli. A
+            table's private rewards need it, or else a stated prior.
         problem_seed: holds F and z at this seed's draw across resets.
         pad_inbox: by default all inboxes are of one size. False sizes each to its own
             neighbourhood, for graphs with hubs.
@@ -114,6 +104,35 @@ def make(task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
         render_mode: "human", "rgb_array" or "ansi".
     """
     return _make(task, options)
+
+
+def _declared_options() -> dict[str, inspect.Parameter]:
+    """Returns `make`'s options: the env's keywords, after those that `make` reads itself."""
+
+    def read_by_make(
+        *,
+        graph: nx.Graph | str | os.PathLike[str] | None = None,
+        problem: Problem | None = None,
+        gamma: int | None = TASKS[_DEFAULT_TASK].gamma,
+        max_cycles: int = TASKS[_DEFAULT_TASK].max_cycles,
+        messaging: str = "always",
+        payload_size: int = 0,
+        payload_hops: int | None = None,
+    ) -> None: ...
+
+    options = dict(inspect.signature(read_by_make).parameters)
+    for name, option in inspect.signature(CoopEnv).parameters.items():
+        options.setdefault(name, option)
+    return options
+
+
+_OPTIONS = _declared_options()
+# `make` must tell an option that was given from one left to the task, so it takes them as a dict.
+# Its signature lists them all the same, for `help`, editors' consoles and the reference.
+_TASK, _OTHERS = inspect.signature(make).parameters.values()
+make.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [_TASK, *_OPTIONS.values(), _OTHERS], return_annotation=CoopEnv
+)
 
 
 def make_for(policy: Policy, task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
@@ -127,48 +146,59 @@ def _make(
     if callable(task):
         return make_own(task, options, policy)
     name = _DEFAULT_TASK if task is None else task
-    if (function := task_function(name)) is not None:
+    function = task_function(name)
+    if function is not None:
         return make_own(function, options, policy)
     spec = TASKS[name]
     problem = _problem(spec, options)
     sizes = problem_sizes(problem)
     needed = None if policy is None else Messaging.needed_by(policy, *sizes)
-    messaging = asked_messaging(options, needed)
-    graph = options.get("graph")
-    if graph is None:
-        agents = getattr(problem, "agents", None) if task is None else None
-        graph = spec.graph() if agents is None else nx.complete_graph(agents)
-    elif isinstance(graph, str | os.PathLike):
-        graph = load_graph(graph)
-    elif not isinstance(graph, nx.Graph):
-        raise ValueError(f"graph must be a networkx graph or a file's path; got {graph!r}")
-    if hasattr(problem, "playing_graph"):  # It may have left some agents out.
-        graph = problem.playing_graph(graph)
 
     settings: dict[str, Any] = {"gamma": spec.gamma, "max_cycles": spec.max_cycles, **spec.options}
-    settings |= {name: options[name] for name in _ENV_OPTIONS if name in options}
-    if (times := getattr(problem, "max_rounds", None)) is not None:  # A table with times.
-        rounds = options.get("max_cycles", min(times, spec.max_cycles))
-        settings["max_cycles"] = checks.whole_number("max_cycles", rounds, at_least=1)
-        problem = problem.for_horizon(rounds)  # type: ignore[attr-defined]
-    settings |= {"graph": graph, "problem": problem, "messaging": messaging}
+    for option in inspect.signature(CoopEnv).parameters:
+        if option in options:
+            settings[option] = options[option]
+    settings["messaging"] = asked_messaging(options, needed)
+    settings["graph"] = _graph(options.get("graph"), spec, problem, task_named=task is not None)
+    max_rounds = getattr(problem, "max_rounds", None)
+    if max_rounds is not None and "max_cycles" not in options:
+        settings["max_cycles"] = min(max_rounds, spec.max_cycles)
+    if hasattr(problem, "for_horizon"):
+        horizon = checks.whole_number("max_cycles", settings["max_cycles"], at_least=1)
+        problem = problem.for_horizon(horizon)
+    settings["problem"] = problem
     return CoopEnv(**settings)
 
 
 def _problem(spec: Task, options: dict[str, Any]) -> Problem:
     """Checks the options' names, and returns the given problem or the task's with overrides."""
     given: Problem | None = options.get("problem")
-    own = list(inspect.signature(spec.problem).parameters)
+    keywords = inspect.signature(spec.problem).parameters
     for name in options:
-        if given is not None and name in own:
+        if given is not None and name in keywords:
             raise ValueError(
                 f"The option {name!r} cannot go with problem=; give it to the problem itself"
             )
-        checks.known("option", name, [*_ENV_OPTIONS, *MESSAGING_OPTIONS, *own])
+        checks.known("option", name, [*_OPTIONS, *keywords])
     if given is not None:
         return given
-    overrides = {name: options[name] for name in own if name in options}
-    return spec.problem(**{**spec.table(), **spec.settings, **overrides})
+    return spec.make_problem({name: options[name] for name in keywords if name in options})
+
+
+def _graph(given: Any, spec: Task, problem: Problem, *, task_named: bool) -> nx.Graph:
+    """Returns the given graph, or the task's, or a complete one on the problem's own agents."""
+    agents = getattr(problem, "agents", None)
+    if given is None:
+        graph = spec.graph() if task_named or agents is None else nx.complete_graph(agents)
+    elif isinstance(given, str | os.PathLike):
+        graph = load_graph(given)
+    elif isinstance(given, nx.Graph):
+        graph = given
+    else:
+        raise ValueError(f"graph must be a networkx graph or a file's path; got {given!r}")
+    if hasattr(problem, "playing_graph"):  # It may have left some agents out.
+        graph = problem.playing_graph(graph)
+    return graph
 
 
 def _make_aec(task: str, **options: Any) -> TurnByTurn:

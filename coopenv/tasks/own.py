@@ -1,6 +1,7 @@
 """A task of the user's own: a function that takes `make`'s keywords and returns an env."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, cast
 
@@ -10,10 +11,11 @@ from coopenv.env import CoopEnv
 from coopenv.network.messaging import Messaging
 from coopenv.policy import Policy
 from coopenv.problems.checked import problem_sizes
+from coopenv.tasks.catalogue import TASKS
 
 TaskFunction: TypeAlias = Callable[..., Any]
 
-MESSAGING_OPTIONS = ("messaging", "payload_size", "payload_hops")
+_MESSAGING_OPTIONS = ("messaging", "payload_size", "payload_hops")
 
 
 def asked_messaging(options: Mapping[str, Any], needed: Messaging | None) -> Messaging:
@@ -29,6 +31,22 @@ def asked_messaging(options: Mapping[str, Any], needed: Messaging | None) -> Mes
     return messaging
 
 
+def check_own_task(task_id: str, function: TaskFunction) -> None:
+    """Raises a ValueError unless this function can be registered under this id."""
+    if not (isinstance(task_id, str) and re.fullmatch(r"\w[\w.-]*", task_id)):
+        raise ValueError(
+            f"A task's id is made of letters, digits, '-', '_' and '.', as in 'my-task-v0'; "
+            f"got {task_id!r}"
+        )
+    same = re.sub(r"_v(\d+)$", r"-v\1", task_id)  # PettingZoo reads "a_v0" as "a-v0".
+    if same in TASKS:
+        raise ValueError(f"{same!r} is a built-in task, so give yours another id than {task_id!r}")
+    if not callable(function):
+        raise ValueError(
+            f"register_task takes the function that makes the env, not its result; got {function!r}"
+        )
+
+
 def summary_of(function: TaskFunction) -> str:
     """Returns the first line of the function's docstring, or else its name."""
     docstring = inspect.getdoc(getattr(function, "func", function))  # A partial's is Python's.
@@ -42,7 +60,7 @@ def make_own(function: TaskFunction, options: Mapping[str, Any], policy: Policy 
     """
     if policy is None:
         return _call(function, options)
-    others = {name: value for name, value in options.items() if name not in MESSAGING_OPTIONS}
+    others = {name: value for name, value in options.items() if name not in _MESSAGING_OPTIONS}
     env = _call(function, others)
     needed = Messaging.needed_by(policy, *problem_sizes(env.unwrapped.problem))
     if len(others) == len(options):

@@ -7,15 +7,16 @@ import networkx as nx
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from coopenv.io.names import fold, natural_order
 from coopenv.kernels import RBF
 
-FLIGHTS_GAMMA = 2
 _GROWTH_YEARS, _NEAREST_STATES = 5, 8
 
 
-def reactions_graph() -> nx.Graph:
-    """Returns Claranet, whose 15 cities stand for the labs."""
-    return _graph("reactions")
+def graph(name: str) -> nx.Graph:
+    """Reads a stored graph with named nodes: a line for each node, and then one for each edge."""
+    text = (resources.files("coopenv.tasks") / "data" / f"{name}.edges").read_text("utf-8")
+    return nx.parse_adjlist(text.splitlines(), delimiter="\t")
 
 
 def reactions_table() -> dict[str, Any]:
@@ -34,11 +35,6 @@ def reactions_table() -> dict[str, Any]:
         "prior_mean": 33.0,
         "prior_scale": 27.0,
     }
-
-
-def geant_graph() -> nx.Graph:
-    """Returns the 37 routers of GÉANT 2012."""
-    return _graph("geant")
 
 
 def geant_table() -> dict[str, Any]:
@@ -61,11 +57,6 @@ def geant_table() -> dict[str, Any]:
     }
 
 
-def flights_graph() -> nx.Graph:
-    """Returns the 30 destinations, each joined to its five nearest."""
-    return _graph("flights")
-
-
 def flights_table() -> dict[str, Any]:
     """Returns TableProblem's arguments for the measured on-time rates."""
     counts = _frame("flights")
@@ -86,11 +77,6 @@ def flights_table() -> dict[str, Any]:
     }
 
 
-def backbone_graph() -> nx.Graph:
-    """Returns the 143 routers of TataNld."""
-    return _graph("backbone")
-
-
 def backbone_contexts() -> dict[str, Any]:
     """Returns KernelProblem's contexts: the routers' positions in km, in the graph's order."""
     return {"contexts": _frame("backbone-routers")[["east", "north"]].to_numpy()}
@@ -108,16 +94,12 @@ def tuning_table() -> dict[str, Any]:
         "frame": frame.join(arms.loc[errors["model"]].reset_index(drop=True)),
         "agent": "data_set",
         "reward": "accuracy",
+        "features": sorted(arms.columns, key=lambda name: natural_order(fold(name))),
         "contexts": ((logs - logs.mean()) / logs.std(ddof=0)).reset_index(),
         "scale": False,
         "num_arms": 8,
         "noise": 0.02,
     }
-
-
-def income_graph() -> nx.Graph:
-    """Returns the 48 contiguous US states, joined by their borders."""
-    return _graph("income")
 
 
 def income_table() -> dict[str, Any]:
@@ -149,11 +131,6 @@ def income_table() -> dict[str, Any]:
     }
 
 
-def loans_graph() -> nx.Graph:
-    """Returns the complete graph on the 16 states with most loans."""
-    return _graph("loans")
-
-
 def loans_table() -> dict[str, Any]:
     """Returns TableProblem's arguments for the loans, whose reward is 1 if they were good."""
     loans = _frame("loans")
@@ -166,11 +143,6 @@ def loans_table() -> dict[str, Any]:
         "contexts": _all_alike(loans["state"].unique()),
         "noise": "bernoulli",
     }
-
-
-def houses_graph() -> nx.Graph:
-    """Returns 13 neighbourhoods of Ames, each joined to its three nearest."""
-    return _graph("houses")
 
 
 def houses_table() -> dict[str, Any]:
@@ -191,12 +163,6 @@ def houses_table() -> dict[str, Any]:
 def _all_alike(states: Any) -> dict[str, Any]:
     """Returns one context for all states, so that K_z is 1."""
     return {"state": list(states), "z": np.zeros(len(states))}
-
-
-def _graph(name: str) -> nx.Graph:
-    """Reads a stored graph: a line for each node, in order, and then one for each edge."""
-    text = (resources.files("coopenv.tasks") / "data" / f"{name}.edges").read_text("utf-8")
-    return nx.parse_adjlist(text.splitlines(), delimiter="\t")
 
 
 def _frame(name: str) -> Any:

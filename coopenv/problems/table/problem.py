@@ -4,7 +4,6 @@ import copy
 import inspect
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,36 +13,27 @@ import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
-from coopenv.io.names import fold, typed
-from coopenv.io.tables.doubts import warn_of_sliver
-from coopenv.io.tables.load import read_table
-from coopenv.io.tables.records import Records, Rules, read_records
-from coopenv.io.tables.table import Table
+from coopenv.io.names import typed
+from coopenv.io.tables import Records, Rules, Table, read_records, read_table
 from coopenv.kernels import RBF, KernelFunction, as_kernel
+from coopenv.problems.matching import agents_at_nodes, check_size, without_agents
 from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import (
-    ContextSimilarity,
-    check_size,
-    one_line,
-    told_of_kernel,
-)
-from coopenv.problems.protocol import Facts
-from coopenv.problems.table import account
-from coopenv.problems.table.disguise import check_blind, disguised
-from coopenv.problems.table.encoding import (
-    agent_contexts,
-    coordinate_names,
-    measured_cells,
-    typical_distance,
-    with_enough_arms,
-)
-from coopenv.problems.table.instance import TableInstance
-from coopenv.problems.table.matching import agents_at_nodes, without_agents
-from coopenv.problems.table.timeline import check_shared_times, usual_sizes, without_gaps
+from coopenv.problems.parts import one_line
+from coopenv.problems.prior import Prior, typical_distance
+from coopenv.problems.protocol import Instance
+from coopenv.problems.table import account, scales
+from coopenv.problems.table.cells import Cells, coordinate_names, encode, one_row_each, values_of
+from coopenv.problems.table.columns import Columns
+from coopenv.problems.table.instance import TableInstance, check_disguise, disguised
 
 _USUAL_NUM_ARMS = 8
 # The noise of the synthetic tasks, as a share of F's spread.
 _USUAL_NOISE = 0.2
+# Fewer repeats than this say too little about the noise.
+_LEAST_REPEATS = 5
+_ROUND_THE_TIMES = (
+    "Round the times to a period in which each agent has several rows, as with `period='1h'`."
+)
 
 
 class TableProblem:
@@ -57,19 +47,22 @@ class TableProblem:
         frame: a pandas DataFrame, or a dict of columns.
         agent: the column that names the agent.
         reward: the column of rewards; more is better.
-        features: the columns that describe an arm; by default all the others, sorted by name.
-            Text is one-hot.
+        features: the columns that describe an arm, taken as they are. Text is one-hot. By default
+            they are all the others, sorted by name; then ids and time stamps are left out, and a
+            column that spans many magnitudes is put on a logarithmic scale. `describe` says so.
         time: a column of numbers or dates, with which F changes over time. Round t offers the
             rows of the t-th distinct time, from a start that the seed draws among those that leave
-            room for the episode. An agent with fewer than `num_arms` rows at some time keeps its
-            last measurements, and times before every agent has had so many are left out.
+            room for the episode. An agent with no row at that time sleeps.
         period: the length of a round, to which times are rounded down: a number for numbers, and
-            otherwise such as "15min", "1h", "1D", "W", "M", "Q" or "Y". Times with a zone are
-            taken in UTC.
+            otherwise such as "15min", "1h", "1D", "W", "M", "Q" or "Y". Days start at local
+            midnight.
+        time_format: how the times are written, where the cells leave a doubt: a `strptime` format
+            such as "%d/%m/%Y", or "number".
         contexts: a table with the `agent` column and a row for each agent. Without it, z and K_z
             are hidden.
         context_features: the columns of `contexts` that make z; by default all the others.
-        num_arms: by default 8, or fewer if some agent has fewer arms.
+        num_arms: the most arms that an agent is offered in a round. By default it is 8, or fewer
+            if some agent has fewer arms; with `time`, if every agent always has fewer.
         min_arms: leaves out the agents with fewer distinct arms, and `make` their nodes.
         noise: the standard deviation of Gaussian noise, one for each agent, a `SensorNoise`,
             "bernoulli", or a function `noise(rng, n)`. By default it is the standard deviation of
@@ -81,13 +74,16 @@ class TableProblem:
         log: columns of positive numbers, of either table, to replace by their natural logarithms.
         decimal: "." or ",", for numbers written as text; by default the cells must show it.
         skip_missing: whether to leave out rows that lack a value, and not refuse them.
+        outliers: "skip" leaves out the rows with a number far from the rest of its column, and
+            "keep" plays them. By default one is refused if it is in a feature that was not named,
+            or is a reward that stands all alone or reads like -9999.
         action_kernel: K_x; by default RBF, with the root-mean-square distance between arms as
             length scale.
         told_kernel: what agents are told in place of `action_kernel`, with no `norm_bound`.
         context_kernel: K_z; by default RBF, with its length scale likewise from the contexts.
         hide_contexts: whether to keep z and K_z from the agents.
-        prior_mean: by default the mean of F.
-        prior_scale: by default the standard deviation of F.
+        prior_mean: by default the mean of F, outliers aside. Under `privacy`, see `for_privacy`.
+        prior_scale: by default the standard deviation of F, likewise.
         noise_scale: what agents are told of the noise; by default, the truth.
         norm_bound: a bound on F's RKHS norm in prior units, if one is known.
         disguise: whether each seed permutes the arms' coordinates, flips their signs and shuffles
@@ -97,11 +93,15 @@ class TableProblem:
             on any graph of that size. The arm pool and the default prior are the whole table's.
 
     Attributes:
+        name: the name of the file that `read` was given, or None.
         agents: the agents' names, sorted; ints if they are all whole numbers. With
             `num_agents`, the seats 0 ... n-1.
         feature_names: what each coordinate of an arm is, such as "dose" or "solvent=water".
         max_rounds: how many times the table has to play, or None without `time`.
     """
+
+    name: str | None = None
+    published = False
 
     def __init__(
         self,
@@ -112,6 +112,7 @@ class TableProblem:
         *,
         time: str | None = None,
         period: float | str | None = None,
+        time_format: str | None = None,
         contexts: Any = None,
         context_features: Iterable[str] | None = None,
         num_arms: int | None = None,
@@ -122,6 +123,7 @@ class TableProblem:
         log: Iterable[str] = (),
         decimal: str | None = None,
         skip_missing: bool = False,
+        outliers: str | None = None,
         action_kernel: KernelFunction | None = None,
         told_kernel: KernelFunction | None = None,
         context_kernel: KernelFunction | None = None,
@@ -133,97 +135,109 @@ class TableProblem:
         disguise: bool = False,
         num_agents: int | None = None,
     ) -> None:
+        if time is None and (period is not None or time_format is not None):
+            raise ValueError("`period` and `time_format` need `time`, the column of the times")
+        if contexts is None and context_features is not None:
+            raise ValueError("`context_features` needs `contexts`, a table of the agents")
         scale = checks.flag("scale", scale)
         rules = Rules(
             categorical=_column_names(categorical) or [],
-            log=_column_names(log) or [],
             decimal=None if decimal is None else checks.known("decimal mark", decimal, ".,"),
             skip_missing=checks.flag("skip_missing", skip_missing),
             period=period,
+            time_format=time_format,
         )
-        if period is not None and time is None:
-            raise ValueError("`period` needs `time`, the column of the times")
+        columns = Columns(
+            categorical=rules.categorical, log=_column_names(log) or [], outliers=outliers
+        )
         table = Table.of(frame, "frame")
-        side = None if contexts is None else Table.of(contexts, "contexts")
-        for name in [*rules.categorical, *rules.log]:
-            if side is None or fold(name) not in map(fold, side.frame.columns):
-                table.find(name)
+        context_table = None if contexts is None else Table.of(contexts, "contexts")
+        columns.check(table, context_table)
 
         records = read_records(table, agent, reward, _column_names(features), rules, time)
         everyone = frozenset(records.agents)
-        if min_arms is not None:
-            records = with_enough_arms(
-                records, checks.whole_number("min_arms", min_arms, at_least=1)
-            )
-        self._names, self._left_out = records.agents, everyone.difference(records.agents)
-        if time is not None:
-            check_shared_times(records)
-        cells = measured_cells(records, scale=scale)
-        sizes = cells.sizes if time is None else usual_sizes(cells, records)
-        self.num_arms = _num_arms(num_arms, sizes, records)
-        timeline = None
-        if time is not None:
-            cells, timeline = without_gaps(cells, records, self.num_arms)
-        self.max_rounds = None if timeline is None else len(timeline.times)
-        self._cells, self._num_starts = cells, 1
-        self.agents = tuple(typed(records.agents))
-        self._sampled = num_agents is not None
-        if num_agents is not None:
-            if checks.whole_number("num_agents", num_agents, at_least=1) > len(self.agents):
-                raise ValueError(
-                    f"num_agents is {num_agents}, but the table has only {len(self.agents)} agents"
-                )
-            self.agents = tuple(range(num_agents))
-        self.feature_names = coordinate_names(records.features)
-        self.arm_dim = cells.pool.shape[1]
-
-        spread = float(cells.means.std()) if np.ptp(cells.means) else 1.0
-        self._noise = Noise.parse(cells.spread or _USUAL_NOISE * spread if noise is None else noise)
-        self._noise.check(cells.means)
-        if prior_scale is None:
-            harm = "the few others set the scale of the prior, the noise and the regret"
-            warn_of_sliver(records.rewards, harm, "`prior_scale` and `noise`")
-        if action_kernel is None:
-            for feature in records.features:
-                warn_of_sliver(feature, "the kernel cannot tell them apart", "`action_kernel`")
-            action_kernel = RBF(typical_distance(cells.pool))
-        self._facts = Facts(
-            **told_of_kernel(action_kernel, told_kernel, norm_bound, probe=cells.pool),
-            arm_pool=cells.pool,
-            fixed_arms=self.num_arms == len(cells.pool),
-            prior_mean=float(cells.means.mean()) if prior_mean is None else prior_mean,
-            prior_scale=spread if prior_scale is None else prior_scale,
-            noise_scale=self._noise.scale if noise_scale is None else noise_scale,
+        own_units = not scale or action_kernel is not None or told_kernel is not None
+        records, notes = columns.of_arms(
+            records, min_arms, named=features is not None, own_units=own_units
         )
+        if time is not None and period is None:
+            _check_common_times(records)
+        self._names = records.agents
+        self._left_out = everyone.difference(records.agents)
+        self._cells = cells = Cells.of(records, scale=scale)
+        self._num_starts = 1
+        self._sampled = num_agents is not None
+        self.agents = _agents(records, num_agents)
+        self.num_arms = _num_arms(num_arms, cells, records)
+        self.arm_dim = cells.pool.shape[1]
+        self.feature_names = coordinate_names(records.features)
+        self.max_rounds = None if time is None else len(records.times)
+        self._account = account.of_measurements(records, cells, self.num_arms, scale=scale) + notes
 
         self._contexts: FloatArray | None = None
-        rows = None
-        if side is not None:
-            rows = read_records(side, agent, None, _column_names(context_features), rules)
-            self._contexts = z = agent_contexts(rows, records.agents, side.source, scale=scale)
+        self._account_of_contexts = ["Contexts: none, so agents are not told how alike they are"]
+        if context_table is not None:
+            rows = read_records(context_table, agent, None, _column_names(context_features), rules)
+            rows, notes = columns.of_contexts(
+                one_row_each(rows, records.agents, context_table.source),
+                named=context_features is not None,
+                own_units=not scale or context_kernel is not None,
+            )
+            vectors, which = encode(rows.features, scale=scale)
+            self._contexts = vectors[which].astype(np.float64)
             if context_kernel is None:
-                for feature in rows.features:
-                    warn_of_sliver(feature, "the kernel cannot tell them apart", "`context_kernel`")
-                context_kernel = RBF(typical_distance(z))
-            self._context_kernel = as_kernel(context_kernel, probe=z, name="context_kernel")
-        self._hide_contexts = checks.flag("hide_contexts", hide_contexts)
-        if side is None and context_features is not None:
-            raise ValueError("`context_features` needs `contexts`, a table of the agents")
+                context_kernel = RBF(typical_distance(self._contexts))
+            as_kernel(context_kernel, probe=self._contexts, name="context_kernel")
+            if not hide_contexts:
+                lines = account.of_columns(rows, scale=scale)
+                self._account_of_contexts = ["Contexts: told to the agents", *lines, *notes]
+
+        self._given_prior = Prior(
+            action_kernel=action_kernel or RBF(typical_distance(cells.pool)),
+            context_kernel=context_kernel or RBF(),
+            told_kernel=told_kernel,
+            hide_contexts=hide_contexts,
+            prior_mean=prior_mean,
+            prior_scale=prior_scale,
+            noise_scale=noise_scale,
+            norm_bound=norm_bound,
+        )
+        self._given_prior.check(cells.pool)
+        self._set_prior_and_noise(noise)
         self._disguise = checks.flag("disguise", disguise)
         if disguise:
-            check_blind(self._facts.action_kernel, cells.pool, "action_kernel")
+            check_disguise(told_kernel or self._prior.action_kernel, cells.pool, "action_kernel")
             if self._contexts is not None:
-                check_blind(self._context_kernel, self._contexts, "context_kernel")
+                check_disguise(self._prior.context_kernel, self._contexts, "context_kernel")
 
-        basis = "as in repeated measurements" if cells.spread else "a fifth of the rewards' own"
-        self._account = [
-            *account.of_measurements(records, cells, timeline, self.num_arms, scale=scale),
-            f"Noise: {self._noise}{f', {basis}' if noise is None else ''}",
-            *account.of_contexts(None if hide_contexts else rows, scale=scale),
-        ]
+    def _set_prior_and_noise(self, noise: NoiseOption | None) -> None:
+        """Takes what the user did not give from the table. Nothing else told comes from rewards."""
+        cells = self._cells
+        usual = scales.usual_cells(cells)
+        means = cells.means[usual]
+        if not usual.all():
+            self._account.append(
+                f"Outliers: {np.sum(~usual):,} of the mean rewards lie far outside {means.min():g} "
+                f"to {means.max():g}. They are played, but set neither the prior nor the noise."
+            )
+        spread = float(means.std()) if np.ptp(means) else 1.0
+        mean = float(means.mean())
+        self._prior = self._given_prior.with_defaults(prior_mean=mean, prior_scale=spread)
+
+        repeats = np.sum(cells.counts[usual] - 1)
+        squares = np.sum(cells.squares[usual])
+        self._noise_source = None
+        if noise is None and repeats >= _LEAST_REPEATS and squares > 0:
+            noise = float(np.sqrt(squares / repeats))
+            self._noise_source = "as in repeated measurements"
+        elif noise is None:
+            noise = _USUAL_NOISE * spread
+            self._noise_source = "a fifth of the rewards' own"
+        self._noise = Noise.parse(noise)
+        self._noise.check(cells.means)
 
     def __repr__(self) -> str:
-        times = self.max_rounds and f"{self.max_rounds:,} times"
+        times = None if self.max_rounds is None else f"{self.max_rounds:,} times"
         return one_line(self, f"a pool of {len(self._cells.pool):,} arms", times)
 
     @classmethod
@@ -255,14 +269,18 @@ class TableProblem:
             encoding: that of text files; by default it is detected.
             options: any other keyword of `TableProblem`.
         """
-        for name in options:
-            checks.known("option", name, inspect.signature(cls).parameters)
+        for option in options:
+            checks.known("option", option, inspect.signature(cls).parameters)
         read = partial(read_table, delimiter=delimiter, encoding=encoding)
+        frame, name = path, None
         if isinstance(path, str | os.PathLike):
-            path = read(Path(path), [agent, reward], sheet)
+            frame = read(Path(path), [agent, reward], sheet)
+            name = Path(path).name
         if isinstance(contexts, str | os.PathLike):
             contexts = read(Path(contexts), [agent], context_sheet, unwanted=reward)
-        return cls(path, agent, reward, features, contexts=contexts, **options)
+        problem = cls(frame, agent, reward, features, contexts=contexts, **options)
+        problem.name = name
+        return problem
 
     def describe(self, graph: nx.Graph | None = None) -> str:
         """Returns what was made of the table: the agents, the arms, each column and the noise.
@@ -270,7 +288,13 @@ class TableProblem:
         Args:
             graph: the agents' graph, to describe in a last line.
         """
-        return "\n".join(self._account + ([] if graph is None else [account.of_graph(graph)]))
+        noise = f"Noise: {self._noise}"
+        if self._noise_source is not None:
+            noise += f", {self._noise_source}"
+        lines = [*self._account, noise, *self._account_of_contexts]
+        if graph is not None:
+            lines.append(account.of_graph(graph))
+        return "\n".join(lines)
 
     def playing_graph(self, graph: nx.Graph) -> nx.Graph:
         """Returns the graph without the nodes of the agents that `min_arms` left out."""
@@ -291,33 +315,53 @@ class TableProblem:
         problem._num_starts = self.max_rounds - horizon + 1
         return problem
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> TableInstance:
+    def for_privacy(self, clip: tuple[float, float] | None) -> Self:
+        """Returns the problem whose prior and noise are not computed from the table's rewards.
+
+        The prior must be given, or follow from `clip` or from Bernoulli rewards. The default noise
+        is then a fifth of its scale.
+        """
+        problem = copy.copy(self)
+        problem._prior = self._given_prior.public(self._noise, clip)
+        if self._noise_source is not None:
+            scale = problem._prior.facts(self._noise, contexts=None).prior_scale
+            problem._noise = Noise(_USUAL_NOISE * scale)
+            problem._noise_source = "a fifth of the public prior's"
+        return problem
+
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
         """Returns the instance for the graph's node order. F is the table's, whatever the seed."""
-        facts, cells, z = self._facts, self._cells, self._contexts
         if self._sampled or self._disguise:
             agents_rng, arms_rng, z_rng = map(np.random.default_rng, rng.integers(2**63, size=3))
-        order: IndexArray
+        agents: IndexArray
         if self._sampled:
             check_size(graph, len(self.agents))
-            order = agents_rng.choice(len(self._names), len(graph), replace=False)
+            agents = agents_rng.choice(len(self._names), len(graph), replace=False)
         else:
-            order = agents_at_nodes(self._names, graph)
+            agents = agents_at_nodes(self._names, graph)
+        cells = self._cells
+        contexts = None if self._contexts is None else self._contexts[agents]
         if self._disguise:
             # An arm's row in the pool would name it as well as its coordinates do.
             cells = cells.shuffled(disguised(cells.pool, arms_rng), arms_rng)
-            facts = replace(facts, arm_pool=cells.pool)
-        if z is not None and not self._hide_contexts:
-            z = disguised(z[order], z_rng) if self._disguise else z[order]
-            similarity = ContextSimilarity(self._context_kernel, z)
-            facts = replace(facts, contexts=z, similarity=similarity)
-        noise = self._noise.draw(np.arange(len(graph)) if self._sampled else order, rng)
+            contexts = None if contexts is None else disguised(contexts, z_rng)
+        noise = self._noise.draw(np.arange(len(graph)) if self._sampled else agents, rng)
         timed = self.max_rounds is not None
         first = int(rng.integers(self._num_starts)) if timed else 0
-        starts, sizes = (
-            by_slot.reshape(-1, len(self._names))[first:, order]
-            for by_slot in (np.cumsum(cells.sizes) - cells.sizes, cells.sizes)
+
+        sizes = cells.sizes
+        starts = np.cumsum(sizes).reshape(sizes.shape) - sizes
+        fixed_arms = bool(self.num_arms == len(cells.pool) == sizes[sizes > 0].min())
+        return TableInstance(
+            facts=self._prior.facts(self._noise, contexts, cells.pool, fixed_arms=fixed_arms),
+            noise=noise,
+            cells=cells,
+            starts=starts[first:, agents],
+            sizes=sizes[first:, agents],
+            num_arms=self.num_arms,
+            timed=timed,
+            unequal=bool(sizes.min() < self.num_arms),
         )
-        return TableInstance(facts, cells, starts, sizes, self.num_arms, noise, timed)
 
 
 def _column_names(names: Iterable[str] | None) -> list[str] | None:
@@ -327,19 +371,52 @@ def _column_names(names: Iterable[str] | None) -> list[str] | None:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _num_arms(asked: int | None, sizes: IndexArray, records: Records) -> int:
-    fewest, name = int(sizes.min()), records.agents[sizes.argmin()]
-    poorest = f"the agent {name!r} ({records.where(name)})"
-    if asked is None:
-        if fewest == 1:
-            raise ValueError(
-                f"No agent would have a choice, since {poorest} has only one arm. Check its name "
-                "and the features, or leave out such agents with `min_arms=2`."
-            )
-        return min(_USUAL_NUM_ARMS, fewest)
-    if checks.whole_number("num_arms", asked, at_least=1) > fewest:
+def _agents(records: Records, num_agents: int | None) -> tuple[Any, ...]:
+    if num_agents is None:
+        return tuple(typed(records.agents))
+    if checks.whole_number("num_agents", num_agents, at_least=1) > len(records.agents):
         raise ValueError(
-            f"`num_arms` is {asked}, but {poorest} has only {fewest} distinct arms. "
-            f"Lower it, or leave out such agents with `min_arms={asked}`."
+            f"num_agents is {num_agents}, but the table has only {len(records.agents)} agents"
         )
-    return int(asked)
+    return tuple(range(num_agents))
+
+
+def _num_arms(asked: int | None, cells: Cells, records: Records) -> int:
+    sizes = cells.sizes[cells.sizes > 0]
+    if asked is not None:
+        if checks.whole_number("num_arms", asked, at_least=1) > sizes.max():
+            raise ValueError(
+                f"`num_arms` is {asked}, but no agent has more than {sizes.max()} arms"
+            )
+        return int(asked)
+    if records.time is not None:
+        if np.median(sizes) == 1:
+            raise ValueError(
+                f"Agents mostly have only one arm at a time of the column {records.time.name!r}, "
+                f"so they would have no choice. {_ROUND_THE_TIMES}"
+            )
+        return min(_USUAL_NUM_ARMS, int(sizes.max()))
+    if sizes.min() == 1:
+        name = records.agents[sizes.argmin()]
+        raise ValueError(
+            f"The agent {name!r} ({records.where(name)}) has only one arm, so it has no choice. "
+            "Check its name and the features. Leave out such agents with `min_arms=2`, or keep "
+            "them by stating `num_arms`."
+        )
+    return min(_USUAL_NUM_ARMS, int(sizes.min()))
+
+
+def _check_common_times(records: Records) -> None:
+    """Refuses a log in which each agent has stamps of its own, so that they would take turns."""
+    num_agents = len(records.agents)
+    time = np.unique(records.slots) // num_agents  # Once for each agent that has a row then.
+    # Agents that came and went at different times are seldom together too, but have few gaps.
+    by_agent = records.time.cat.codes.astype(np.intp).groupby(values_of(records.agent))
+    spans = (by_agent.max() - by_agent.min() + 1).sum()
+    others_present = np.bincount(time)[time].mean() - 1
+    if len(time) < 0.6 * spans and others_present < 0.1 * (num_agents - 1):
+        raise ValueError(
+            f"The column {records.time.name!r} has {len(records.times):,} different times, and on "
+            f"average only {len(time) / len(records.times):.2g} of the {num_agents:,} agents have "
+            f"a row at one of them. {_ROUND_THE_TIMES}"
+        )

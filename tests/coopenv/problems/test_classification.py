@@ -147,13 +147,28 @@ def test_bad_input_is_named(changes, cause):
     ],
 )
 @pytest.mark.parametrize("argument", ["y", "agents"])
-def test_names_that_look_like_slips_stay_apart_with_a_warning(labels, doubt, argument):
-    with pytest.warns(UserWarning, match=f"{argument} (has )?{doubt}"):
-        problem = ClassificationProblem(ROWS, **{"y": NAMES, argument: labels * 4})
+def test_names_that_look_like_slips_are_refused_unless_categorical(labels, doubt, argument):
+    with pytest.raises(ValueError, match=f"{argument} (has )?{doubt}.*Categorical"):
+        ClassificationProblem(ROWS, **{"y": NAMES, argument: labels * 4})
+    problem = ClassificationProblem(ROWS, **{"y": NAMES, argument: pd.Categorical(labels * 4)})
     assert len(problem.labels if argument == "y" else problem.agents) == 3
 
 
-@pytest.mark.parametrize("tags", [[["a"], ["a", "b"]] * 6, pd.Series([{"a"}, {"b"}] * 6)])
+@pytest.mark.parametrize(
+    "tags",
+    [
+        [["a"], ["a", "b"]] * 6,
+        pd.Series([{"a"}, {"b"}] * 6),
+        pd.Series([frozenset("ab"), frozenset("bc")] * 6),
+        pd.Series([(0, 1), (1,), (0, 2)] * 4),
+        ["Film Noir", "Film Noir|Comedy", "Comedy"] * 4,
+        ["['a']", "['a', 'b']", "['b']"] * 4,
+    ],
+)
 def test_several_labels_for_an_example_are_refused(tags):
     with pytest.raises(ValueError, match="y must have a single name"):
         ClassificationProblem(ROWS, tags)
+
+
+def test_a_comma_alone_makes_no_list_of_labels():
+    assert ClassificationProblem(ROWS, ["Paris", "Paris, Texas", "Rome"] * 4).num_arms == 3

@@ -170,6 +170,12 @@ def test_min_arms_gives_the_table_and_the_graph_without_the_poor_agents(labels):
         coopenv.make(problem=table, graph=nx.cycle_graph("abd"))
 
 
+def test_a_stated_num_arms_offers_a_poor_agent_what_it_has():
+    env = coopenv.make(problem=problem(SPARSE, num_arms=2))
+    env.reset(seed=0)
+    assert_array_equal(np.sort(env.mean_rewards()), [[1.5, 4], [5, 7], [0, 0]])
+
+
 def test_regret_is_in_the_tables_units():
     env = coopenv.make(problem=problem(), max_cycles=3)
     env.reset(seed=0)
@@ -199,7 +205,7 @@ def test_rows_that_lack_a_value_can_be_skipped():
         ({"features": ["yield"]}, "named twice"),
         ({"features": []}, "at least one column"),
         ({"categorical": ["does"]}, "Did you mean 'dose'"),
-        ({"num_arms": 3}, "agent 'a'.*only 2"),
+        ({"num_arms": 3}, "no agent has more than 2"),
         ({"frame": SPARSE}, "'c'.*min_arms=2"),
         ({"min_arms": 3}, "no agent has more than 2"),
         ({"num_arms": 0}, "num_arms"),
@@ -207,9 +213,10 @@ def test_rows_that_lack_a_value_can_be_skipped():
         ({"noise": "bernoulli"}, r"means in \[0, 1\]"),
         ({"frame": FRAME.assign(dose=[1, 2, None, 2, 1])}, "row 2.*'dose' is empty"),
         ({"frame": FRAME.assign(dose=[1, 2, np.inf, 2, 1])}, "row 2.*not finite"),
-        ({"frame": FRAME.assign(dose=[1, 2, 1e200, 2, 1])}, "too large"),
+        ({"frame": FRAME.assign(dose=[1, 2, 1e200, 2, 1]), "features": "dose"}, "too large"),
         ({"frame": FRAME.assign(dose=[[1]] * 5)}, "lists"),
-        ({"frame": uneven_frame().reset_index()}, "'index' differs in every row"),
+        ({"outliers": "drop"}, "choices are: skip, keep"),
+        ({"time_format": "%Y"}, "need `time`"),
         ({"contexts": LABS[:2]}, "no row for the agents 'a'"),
         ({"contexts": LABS.assign(lab=["a", "b", "a"])}, "row 2.*another context.*row 0"),
         ({"context_features": ["height"]}, "needs `contexts`"),

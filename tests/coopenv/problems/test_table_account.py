@@ -1,12 +1,10 @@
-"""What a user is told of a table: the account, and the columns that make a poor task."""
+"""What a user is told of a table."""
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 
-import coopenv
 from coopenv import TableProblem
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -16,10 +14,6 @@ ROW = np.arange(60)
 RATINGS = pd.DataFrame(
     {"user": ROW // 12, "film": [f"film {k}" for k in ROW % 12], "stars": 1 + ROW % 7}
 )
-
-
-def rated(features=None, **columns):
-    return TableProblem(RATINGS.assign(**columns), "user", "stars", features)
 
 
 def test_the_account_says_how_each_column_was_read():
@@ -52,66 +46,6 @@ def test_the_account_of_a_log_has_its_times():
     account = TableProblem(log, "user", "stars", time="year", noise=0.5).describe()
     assert "Times: 3, from 'year': 2019 to 2021\n" in account
     assert "Noise: Gaussian, with standard deviation 0.5\nContexts: none" in account
-
-
-@pytest.mark.parametrize(
-    ("columns", "blamed"),
-    [
-        ({"when": 964_980_000 + 7 * (ROW // 2)}, "'when'"),
-        ({"latitude": 40.5 + ROW // 12}, "'latitude'"),
-        ({"when": ROW // 2 * 0.5, "note": [f"n{k // 3}" for k in ROW]}, "'when', 'note'"),
-        # Users have each day in common, and each film, but never both.
-        ({"day": [f"day {k}" for k in (ROW + 2 * (ROW // 12)) % 19]}, "'day'"),
-        ({"film": np.sin(ROW), "title": [f"t{k // 2}" for k in ROW]}, "'title'"),
-    ],
-)
-def test_columns_that_leave_no_arm_in_common_are_named(columns, blamed):
-    with pytest.warns(UserWarning, match=f"with {blamed} among the features"):
-        rated(**columns)
-    assert rated(list({"film", *columns}), **columns).num_arms == 8  # The user chose them.
-
-
-def test_arms_that_are_measured_numbers_need_not_be_shared():
-    assert rated(film=np.sin(ROW), size=np.cos(ROW)).arm_dim == 2
-
-
-@pytest.mark.parametrize(
-    "values",
-    [np.logspace(-7, 0, 12), 2.0 ** np.arange(-7, 16, 2), [*np.linspace(10, 25, 11), -9999]],
-)
-@pytest.mark.parametrize("name", ["film", "stars"])
-def test_a_column_that_is_mostly_a_sliver_of_its_range_is_named(name, values):
-    with pytest.warns(UserWarning, match=f"'{name}' runs from") as said:
-        rated(**{name: np.tile(values, 5)})
-    assert (f"`log=['{name}']`" in str(said[0].message)) == (min(values) > 0)
-
-
-def test_contexts_in_a_sliver_are_named_unless_they_have_a_kernel():
-    users = {"user": range(5), "wealth": [1.5, 2, 3, 4, 1e6]}
-    with pytest.warns(UserWarning, match="'wealth' runs from"):
-        TableProblem(RATINGS, "user", "stars", contexts=users)
-    TableProblem(RATINGS, "user", "stars", contexts=users, context_kernel=coopenv.RBF())
-
-
-def test_rare_hits_among_zeros_are_no_outliers():
-    assert rated(stars=np.where(ROW % 20, 0, ROW + 50)).num_arms == 8
-
-
-def test_log_spreads_a_geometric_grid_evenly():
-    table = RATINGS.assign(film=np.tile(np.logspace(-11, 0, 12), 5))
-    problem = TableProblem(table, "user", "stars", log="FILM", scale=False)
-    pool = problem.draw(nx.path_graph(5), np.random.default_rng(0)).facts.arm_pool
-    assert problem.feature_names == ("log(film)",)
-    assert_allclose(pool[:, 0], np.arange(-11, 1) * np.log(10), atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("name", "fault"),
-    [("stars", "row 0: .* holds 0, which has no log"), ("film", "numbers"), ("flim", "no column")],
-)
-def test_log_needs_a_column_of_positive_numbers(name, fault):
-    with pytest.raises(ValueError, match=fault):
-        TableProblem(RATINGS.assign(stars=ROW), "user", "stars", log=[name])
 
 
 @pytest.mark.parametrize(("mark", "reward"), [("NA", 5), ("?", 5), ("-", "-")])

@@ -71,46 +71,6 @@ def test_a_drifting_env_can_be_pickled_in_mid_episode():
     assert_equal([step(env) for _ in range(2)], [step(twin) for _ in range(2)])
 
 
-class Faulty:
-    """The linear kernel, a rising F and Gaussian noise, any of which can be made to fail."""
-
-    fault = None
-
-    def __call__(self, A, B):
-        return A @ B.T * (np.nan if self.fault == "F" else 1)
-
-    def diagonal(self, A):
-        return np.sum(A * A, axis=1)
-
-    def F(self, x, z, t):
-        return np.nan if self.fault == "F" else x[0] * t
-
-    def noise(self, rng, n):
-        return rng.normal(size=n) * (np.nan if self.fault == "noise" else 1)
-
-
-@pytest.mark.parametrize("fault", ["F", "noise"])
-@pytest.mark.parametrize(
-    "problem",
-    [
-        lambda parts: KernelProblem(drift=0.3, action_kernel=parts, noise=parts.noise),
-        lambda parts: FunctionProblem(
-            parts.F, contexts=[0, 1], arms=lambda rng: rng.random((3, 1)), noise=parts.noise
-        ),
-    ],
-    ids=["drift", "F of the round"],
-)
-def test_a_failed_step_leaves_a_changing_problem_as_it_was(problem, fault):
-    parts = Faulty()
-    env, twin = (started(problem=problem(p), graph="path:2") for p in (parts, Faulty()))
-    step(env), step(twin)
-    parts.fault = fault
-    with pytest.raises(ValueError, match="finite"):
-        step(env)
-    parts.fault = None
-    assert_equal([step(env) for _ in range(3)], [step(twin) for _ in range(3)])
-
-
 @pytest.mark.parametrize("vectorised", [False, True])
 def test_f_may_take_the_round_which_starts_again_at_each_reset(vectorised):
     problem = FunctionProblem(
@@ -147,11 +107,11 @@ def test_a_tasks_f_has_the_defined_kernel_and_so_the_priors_scale(task):
     env = coopenv.make(task, context_kernel=Delta(), spread=1.0, graph="path:2")
     instance, rng = draw(env.problem, 4000), np.random.default_rng(1)
     x = draw(env.problem, 1).decision_sets(rng)[0][0, :8]
-    f = instance._function(np.broadcast_to(x, (4000, *x.shape)))
+    f = instance.function(np.broadcast_to(x, (4000, *x.shape)))
     lengthscale = {"drift-v0": 1.0, "needles-v0": 0.08}.get(task)
     if task == "relevance-v0":
         steps = np.vstack([np.zeros(12), np.eye(12) / 2])
-        along = instance._function(np.broadcast_to(steps, (4000, 13, 12)))
+        along = instance.function(np.broadcast_to(steps, (4000, 13, 12)))
         relevant = np.std(along[:, 1:] - along[:, :1], axis=0) > 0.5
         assert relevant.sum() == 3
         lengthscale = np.where(relevant, 0.5, 20.0)

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares, linprog
 from sklearn.gaussian_process.kernels import RBF, DotProduct
 
 import coopenv
-from coopenv.tasks.lies import FiveLies
+from coopenv.tasks.catalogue import FiveLies
 
 
 def identity(A, B):

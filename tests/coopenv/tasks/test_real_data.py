@@ -22,29 +22,30 @@ def zoo(name):
 @pytest.mark.parametrize(
     ("graph", "table", "contexts", "pool"),
     [
-        (real.reactions_graph, real.reactions_table, (15, 3 + 5), (4 * 3 * 22, 4 + 3 + 22)),
-        (real.geant_graph, real.geant_table, (37, 2), (37, 2)),
-        (real.flights_graph, real.flights_table, (30, 2), (1838, 3 + 15 + 7 + 12)),
+        ("reactions", real.reactions_table, (15, 3 + 5), (4 * 3 * 22, 4 + 3 + 22)),
+        ("geant", real.geant_table, (37, 2), (37, 2)),
+        ("flights", real.flights_table, (30, 2), (1838, 3 + 15 + 7 + 12)),
     ],
 )
 def test_each_table_fits_its_graph(graph, table, contexts, pool):
-    facts = TableProblem(**table()).draw(graph(), np.random.default_rng(0)).facts
+    graph = real.graph(graph)
+    facts = TableProblem(**table()).draw(graph, np.random.default_rng(0)).facts
     assert (facts.contexts.shape, facts.arm_pool.shape) == (contexts, pool)
-    assert len(np.unique(facts.contexts, axis=0)) == len(graph())
-    assert nx.is_connected(graph())
+    assert len(np.unique(facts.contexts, axis=0)) == len(graph)
+    assert nx.is_connected(graph)
 
 
 @pytest.mark.parametrize(
     ("stored", "name"),
     [
-        (real.reactions_graph, "Claranet"),
-        (real.geant_graph, "Geant2012"),
-        (real.backbone_graph, "TataNld"),
+        ("reactions", "Claranet"),
+        ("geant", "Geant2012"),
+        ("backbone", "TataNld"),
     ],
 )
 def test_the_stored_networks_are_the_zoos(stored, name):
-    assert list(stored()) == list(zoo(name))
-    assert nx.utils.edges_equal(stored().edges, zoo(name).edges)
+    assert list(real.graph(stored)) == list(zoo(name))
+    assert nx.utils.edges_equal(real.graph(stored).edges, zoo(name).edges)
 
 
 def test_the_yields_are_the_sources():
@@ -91,7 +92,7 @@ def test_tuning_has_the_sources_errors_and_the_defined_arms():
 
 
 def test_the_flights_settings_follow_from_the_data():
-    table, graph = real.flights_table(), real.flights_graph()
+    table, graph = real.flights_table(), real.graph("flights")
     rates, positions = table["frame"]["rate"], table["contexts"].set_index("destination")
     assert table["frame"]["flights"].min() == 20
     assert_allclose(
@@ -103,11 +104,11 @@ def test_the_flights_settings_follow_from_the_data():
     four, five = (nx.Graph((row[0], v) for row in nearest for v in row[1 : k + 1]) for k in (4, 5))
     assert not nx.is_connected(four) and nx.utils.edges_equal(five.edges, graph.edges)
     heard = [np.mean([len(nx.ego_graph(graph, v, gamma)) for v in graph]) for gamma in range(3)]
-    assert heard[real.FLIGHTS_GAMMA - 1] < 15 <= heard[real.FLIGHTS_GAMMA]
+    assert heard[1] < 15 <= heard[2]
 
 
 def test_the_states_have_their_borders_and_places():
-    graph, states = real.income_graph(), real._frame("income-states").set_index("state")
+    graph, states = real.graph("income"), real._frame("income-states").set_index("state")
     assert set(graph["Maine"]) == {"New Hampshire"}
     assert set(graph["Florida"]) == {"Alabama", "Georgia"}
     assert graph.degree["Missouri"] == graph.degree["Tennessee"] == 8
@@ -156,7 +157,7 @@ def test_a_loan_pays_its_own_outcome():
 def test_the_houses_are_those_of_the_large_neighbourhoods():
     sales = real.houses_table()["frame"]["neighbourhood"].value_counts()
     assert sales.iloc[[0, -1]].to_dict() == {"North Ames": 443, "Crawford": 103}
-    places, graph = real.houses_table()["contexts"].set_index("neighbourhood"), real.houses_graph()
+    places, graph = real.houses_table()["contexts"].set_index("neighbourhood"), real.graph("houses")
     assert list(graph) == list(places.index) and len(sales) == 13
     nearest = kneighbors_graph(places, 3).toarray()
     assert (nx.to_numpy_array(graph) == np.maximum(nearest, nearest.T)).all()

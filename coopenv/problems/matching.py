@@ -1,4 +1,4 @@
-"""Matching a table's agents to a graph's nodes, by name."""
+"""Matching a problem's agents to a graph's nodes, by their number or by name."""
 
 import difflib
 import warnings
@@ -10,6 +10,15 @@ import numpy as np
 from coopenv.arrays import IndexArray
 from coopenv.io.names import node_name, shown
 from coopenv.network.graphs import NAME_ATTRIBUTES, UNNAMED
+
+
+def check_size(graph: nx.Graph, num_agents: int) -> None:
+    """Raises a ValueError unless the graph has a node for each of the problem's agents."""
+    if len(graph) != num_agents:
+        raise ValueError(
+            f"The graph does not fit the problem: it has {len(graph)} nodes, "
+            f"and the problem has {num_agents} agents"
+        )
 
 
 def agents_at_nodes(agents: list[str], graph: nx.Graph) -> IndexArray:
@@ -40,7 +49,8 @@ def without_agents(graph: nx.Graph, agents: list[str], left_out: frozenset[str])
     if graph.graph.get(UNNAMED) and len(graph) == len(agents):
         return graph
     names = max(_namings(graph), key=lambda names: len(set(agents).intersection(names)))
-    if gone := [node for node, name in zip(graph, names, strict=True) if name in left_out]:
+    gone = [node for node, name in zip(graph, names, strict=True) if name in left_out]
+    if gone:
         warnings.warn(
             f"Left out {len(gone):,} of {len(graph):,} nodes, whose agents have fewer arms than "
             f"min_arms: {shown(gone)}",

@@ -1,0 +1,203 @@
+"""From a table's rows to arrays: the pool of arms, the mean rewards, and the contexts."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from coopenv import checks
+from coopenv.arrays import FloatArray, IndexArray
+from coopenv.io.names import shown
+from coopenv.io.tables import Records
+
+# Distinct rows times coordinates, after one-hot encoding: 400 MB in float32.
+MAX_ENCODED_CELLS = 100_000_000
+# A draw holds a count and a start for each time and agent, twice.
+_BYTES_PER_TIME_AND_AGENT = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """F, as one cell for each measured (time, agent, arm), sorted in that order.
+
+    Attributes:
+        pool: the distinct arms, (n, d) float32.
+        arms: each cell's row of the pool.
+        means: each cell's mean reward.
+        counts: how many measurements each cell has.
+        squares: their summed squared distances from the cell's mean.
+        sizes: how many cells there are at each time for each agent, (times, agents). A table
+            without times has one.
+    """
+
+    pool: FloatArray
+    arms: IndexArray
+    means: FloatArray
+    counts: IndexArray
+    squares: FloatArray
+    sizes: IndexArray
+
+    @classmethod
+    def of(cls, records: Records, *, scale: bool) -> Self:
+        """Averages the measurements of each (time, agent, arm)."""
+        shape = (len(records.times), len(records.agents))
+        checks.fits_in_memory(
+            f"{shape[0]:,} times of {shape[1]:,} agents",
+            _BYTES_PER_TIME_AND_AGENT * shape[0] * shape[1],
+            remedy="Choose a longer `period`.",
+        )
+        pool, arm = encode(records.features, scale=scale)
+        pool.flags.writeable = False  # So every draw and briefing shares it.
+        keys = records.slots * len(pool) + arm
+        rewards = records.rewards.to_numpy()
+        # The rewards are sorted too, so that no sum's last bit depends on the order of the rows.
+        order = np.lexsort((rewards, keys))
+        rewards = rewards[order]
+        keys, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        # Summing offsets from a cell's least reward leaves equal measurements exactly as they are.
+        offsets = rewards - np.repeat(rewards[starts], counts)
+        means = rewards[starts] + np.add.reduceat(offsets, starts) / counts
+        squares = np.add.reduceat(np.square(rewards - np.repeat(means, counts)), starts)
+        sizes = np.bincount(keys // len(pool), minlength=shape[0] * shape[1]).reshape(shape)
+        return cls(pool, keys % len(pool), means, counts, squares, sizes)
+
+    def shuffled(self, pool: FloatArray, rng: np.random.Generator) -> Self:
+        """Returns the same F on new vectors for the pool's arms, put in a random order."""
+        rows = rng.permutation(len(pool))
+        arms = np.argsort(rows)[self.arms]
+        order = np.lexsort((arms, np.repeat(np.arange(self.sizes.size), self.sizes.ravel())))
+        return replace(
+            self,
+            pool=pool[rows],
+            arms=arms[order],
+            means=self.means[order],
+            counts=self.counts[order],
+            squares=self.squares[order],
+        )
+
+
+def encode(features: Sequence[Any], *, scale: bool) -> tuple[FloatArray, IndexArray]:
+    """Returns the distinct rows as float32 vectors, sorted, and which of them each row is.
+
+    Categories become one-hot. With `scale`, numbers get mean 0 and standard deviation 1 over the
+    distinct rows, so that repeating a measurement moves no arm.
+    """
+    exact, which = _distinct(_values(features))
+    rows = exact.copy()
+    for j, feature in enumerate(features):
+        if not is_text(feature):
+            rows[:, j] = _as_float32(feature.name, exact[:, j], scale=scale)
+    # Numbers that float32 cannot tell apart are one arm, since no policy could either.
+    rows, merged = _distinct(rows)
+    if len(rows) < len(exact):
+        lost = [len(np.unique(a)) - len(np.unique(b)) for a, b in zip(exact.T, rows.T, strict=True)]
+        warnings.warn(
+            f"float32 cannot tell some values of {features[int(np.argmax(lost))].name!r} apart, so "
+            f"{len(exact):,} distinct rows became {len(rows):,}. Centre the column (`scale=True` "
+            "does), or take its logarithm or rank; round it if they are meant to be equal.",
+            stacklevel=2,
+        )
+
+    widths = [len(coordinate_names([feature])) for feature in features]
+    if len(rows) * sum(widths) > MAX_ENCODED_CELLS:
+        raise ValueError(
+            f"{len(rows):,} distinct rows of {sum(widths):,} coordinates are past the limit of "
+            f"{MAX_ENCODED_CELLS:,} numbers. The widest column is "
+            f"{features[int(np.argmax(widths))].name!r}, with {max(widths):,}; leave it out."
+        )
+    vectors = np.zeros((len(rows), sum(widths)), dtype=np.float32)
+    for feature, values, start in zip(features, rows.T, np.cumsum(widths) - widths, strict=True):
+        if is_text(feature):
+            vectors[np.arange(len(rows)), start + values.astype(np.intp)] = 1.0
+        else:
+            vectors[:, start] = values
+    return vectors, merged[which]
+
+
+def coordinate_names(features: Sequence[Any]) -> tuple[str, ...]:
+    """Returns what each coordinate of `encode`'s vectors stands for."""
+    names = []
+    for feature in features:
+        if is_text(feature):
+            names += [f"{feature.name}={category}" for category in feature.cat.categories]
+        else:
+            names.append(feature.name)
+    return tuple(names)
+
+
+def with_enough_arms(records: Records, min_arms: int) -> Records:
+    """Returns the rows of the agents that have so many distinct arms, and tells of the others."""
+    pairs, _ = _distinct(_values([records.agent, *records.features]))
+    sizes = np.bincount(pairs[:, 0].astype(np.intp))
+    if sizes.max() < min_arms:
+        raise ValueError(f"`min_arms` is {min_arms}, but no agent has more than {sizes.max()} arms")
+    few = [name for name, size in zip(records.agents, sizes, strict=True) if size < min_arms]
+    if few:
+        warnings.warn(
+            f"Left out {len(few):,} of {len(sizes):,} agents, with fewer than {min_arms} arms: "
+            f"{shown(few)}",
+            stacklevel=3,
+        )
+    return records.rows(sizes[values_of(records.agent)] >= min_arms)
+
+
+def one_row_each(contexts: Records, agents: list[str], source: str) -> Records:
+    """Returns the contexts of these agents, in their order. Other rows are passed over."""
+    row_of: dict[str, int] = {}
+    values = _values(contexts.features)
+    for row, (line, agent) in enumerate(contexts.agent.items()):
+        first = row_of.setdefault(agent, row)
+        if (values[first] != values[row]).any():
+            raise ValueError(
+                f"{contexts.origin} {line}: the agent {agent!r} has another context at "
+                f"{contexts.where(agent)}. Keep one row for each agent."
+            )
+    absent = [name for name in agents if name not in row_of]
+    if absent:
+        raise ValueError(
+            f"{source} has no row for the agents {shown(absent)}. It has {shown(contexts.agents)}."
+        )
+    rows = [row_of[name] for name in agents]
+    features = [feature.iloc[rows] for feature in contexts.features]
+    return replace(contexts, agent=contexts.agent.iloc[rows], features=features)
+
+
+def is_text(column: Any) -> bool:
+    """Returns whether a column holds categories, and not numbers."""
+    return hasattr(column, "cat")
+
+
+def values_of(column: Any) -> Any:
+    """Returns a column's numbers, or the positions of its categories."""
+    return column.cat.codes.to_numpy(np.intp) if is_text(column) else column.to_numpy()
+
+
+def row_groups(columns: Sequence[Any]) -> IndexArray:
+    """Returns a number for each row, from 0 on, which equal rows share."""
+    return _distinct(_values(columns))[1]
+
+
+def _values(columns: Sequence[Any]) -> FloatArray:
+    return np.column_stack([values_of(column) for column in columns])
+
+
+def _distinct(rows: FloatArray) -> tuple[FloatArray, IndexArray]:
+    """Does as `np.unique` along axis 0 with its inverse, by a sort that is many times faster."""
+    order = np.lexsort(rows.T[::-1])
+    rows = rows[order].astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    is_new = np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])
+    which = np.empty(len(rows), dtype=np.intp)
+    which[order] = np.cumsum(is_new) - 1
+    return rows[is_new], which
+
+
+def _as_float32(name: str, values: FloatArray, *, scale: bool) -> FloatArray:
+    largest = np.abs(values).max()
+    if largest > np.finfo(np.float32).max:
+        raise ValueError(f"The column {name!r} holds {largest:g}, which is too large for float32")
+    if scale:
+        # A constant's mean and spread can be off by a rounding error, which must not be scaled up.
+        values = (values - values.mean()) / values.std() if np.ptp(values) else 0 * values
+    return values.astype(np.float32)
