@@ -1,51 +1,40 @@
 """Times the `coopenv` command: two workers against one, the suite, and 200 tiny runs.
 
     python benchmarks/workers.py
-    python benchmarks/workers.py --only tiny --against FOLDER
+    python benchmarks/workers.py --only tiny
 
-The first two need two idle cores. The tiny runs show what a run costs beyond its episode, and are
-compared with another checkout if one is given. The exit status is 1 if a target is missed.
+The first two need two idle cores. The tiny runs are set beside a plain loop over the same episodes,
+to show what a run's own process costs. The exit status is 1 if a target is missed.
 """
 
 import argparse
 import json
-import os
 import platform
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import baselines
+import coopenv
 
 BASELINES = ("coop-kernel-ucb", "naive-averaging-ucb", "kernel-ucb")
 LEAST_SPEED_UP = 1.7
 MOST_SUITE_MINUTES = 15
-MOST_TINY_RATIO = 1.5
-HERE = Path(__file__).parents[1]
-OWN_POLICY = """
-import numpy as np
-
-class Mine:
-    def __init__(self, briefing, index, rng): ...
-
-    def act(self, observation):
-        return int(np.argmax(observation["arms"][:, 0]))
-"""
 
 
-def timed(*words: str, checkout: Path = HERE) -> tuple[float, Any]:
+def timed(*words: str) -> tuple[float, Any]:
     """Returns a command's wall time, start-up included, and its report. It reuses no run."""
     with tempfile.TemporaryDirectory() as out:
-        Path(out, "mine.py").write_text(OWN_POLICY)
         command = [sys.executable, "-m", "leaderboard", *words, "--json"]
-        variables = os.environ | {"PYTHONPATH": str(checkout.absolute())}
         start = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True, cwd=out, env=variables)
+        done = subprocess.run(command, capture_output=True, text=True, cwd=out)
         seconds = time.perf_counter() - start
     if done.returncode:
         sys.exit(done.stderr)
@@ -76,22 +65,19 @@ def whole_suite(seeds: int) -> bool:
     return minutes < MOST_SUITE_MINUTES
 
 
-def tiny_runs(seeds: int, against: Path | None) -> bool:
-    """Plays five rounds for each seed on one worker, and takes the best of three turns."""
-    met = True
-    for policy in ("random", "coop-kernel-ucb", "mine.py:Mine"):
-        words = ["run", "clusters-v0", "--policy", policy, "--set", "max_cycles=5"]
-        words += ["--seeds", str(seeds), "--workers", "1"]
-        checkouts = [HERE] if against is None else [HERE, against]
-        turns = [[timed(*words, checkout=checkout)[0] for checkout in checkouts] for _ in range(3)]
-        ours, *others = map(min, zip(*turns, strict=True))
-        print(f"{seeds} tiny runs, {policy}: {ours:.2f} s")
-        for other in others:
-            print(
-                f"  {ours / other:.2f} times the other's {other:.2f} s (target: {MOST_TINY_RATIO})"
-            )
-            met &= ours / other <= MOST_TINY_RATIO
-    return met
+def tiny_runs(seeds: int) -> bool:
+    """Plays five rounds for each seed on one worker, and then in a loop in this process."""
+    words = ["run", "clusters-v0", "--policy", "random", "--set", "max_cycles=5"]
+    seconds, report = timed(*words, "--seeds", str(seeds), "--workers", "1")
+    start = time.perf_counter()
+    with threadpool_limits(1):
+        env, policy = coopenv.make("clusters-v0", max_cycles=5), baselines.make("random")
+        regrets = [coopenv.play(env, policy, seed).group_regret for seed in range(seeds)]
+    looped = time.perf_counter() - start
+    same = np.allclose(regrets, report["results"][0]["regret_by_seed"])
+    print(f"{seeds} runs of five rounds: {seconds:.1f} s, and {looped:.1f} s in a plain loop")
+    print(f"  {1000 * (seconds - looped) / seeds:.0f} ms more for each run; same regrets: {same}")
+    return same
 
 
 def main() -> None:
@@ -99,12 +85,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", choices=["speed-up", "suite", "tiny"], help="one measurement")
     parser.add_argument("--seeds", type=int, help="in place of 80, 20 and 200")
-    parser.add_argument("--against", type=Path, help="another checkout, for the tiny runs")
     arguments = parser.parse_args()
     parts: dict[str, tuple[Callable[[int], bool], int]] = {
         "speed-up": (two_against_one, 80),
         "suite": (whole_suite, 20),
-        "tiny": (partial(tiny_runs, against=arguments.against), 200),
+        "tiny": (tiny_runs, 200),
     }
     print(f"{platform.machine()}, {joblib.cpu_count()} cores, Python {platform.python_version()}")
     met = [

@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import io
 import math
 import multiprocessing
 import os
@@ -110,7 +111,13 @@ def _main(
     except BaseException as error:  # A policy's sys.exit is a failure like any other.
         shortage = str(error) if isinstance(error, MemoryError) else None
         result = Failure(traceback.format_exc().strip(), shortage)
-    with suppress(OSError, ValueError):
-        sys.stdout.flush()
-        sys.stderr.flush()
+    _flush_open_files()
     writer.send(result)
+
+
+def _flush_open_files() -> None:
+    """Writes out the logs that a policy left open, since its process ends with no clean-up."""
+    opened = [f for f in gc.get_objects() if type(f) in (io.TextIOWrapper, io.BufferedWriter)]
+    for file in sys.stdout, sys.stderr, *opened:
+        with suppress(OSError, ValueError):
+            file.flush()

@@ -54,21 +54,23 @@ class Job:
         return sorted(self.spec.code.modules.libraries | self.scenario.code.modules.libraries)
 
     @contextmanager
-    def opened(
-        self, ready: coopenv.CoopEnv | None = None
-    ) -> Iterator[tuple[coopenv.Policy, coopenv.CoopEnv]]:
-        """Gives a new policy and its env. A `ready` env of the task is used if it suits."""
+    def opened(self) -> Iterator[tuple[coopenv.Policy, coopenv.CoopEnv]]:
+        """Gives a new policy and its env, in this process."""
         refuse_namesakes(self.spec.code, self.scenario.code)
         with importing(self.spec.code, self.scenario.code):
-            task, options = self.scenario.code.load()
-            policy = build(*self.spec.code.load())
-            env = ready
-            if env is None or not _needs_default_messaging(policy, env):
-                with warnings.catch_warnings(action="ignore"):  # `Scenario.of` has shown them.
-                    env = coopenv.make_for(policy, task, **options)
-            if self.most_rounds is not None:
-                env.unwrapped.max_cycles = min(env.unwrapped.max_cycles, self.most_rounds)
-            yield policy, env
+            yield self.load()
+
+    def load(self, ready: coopenv.CoopEnv | None = None) -> tuple[coopenv.Policy, coopenv.CoopEnv]:
+        """Returns a new policy and its env. A `ready` env of the task is used if it suits."""
+        task, options = self.scenario.code.load()
+        policy = build(*self.spec.code.load())
+        env = ready
+        if env is None or not _needs_default_messaging(policy, env):
+            with warnings.catch_warnings(action="ignore"):  # `Scenario.of` has shown them.
+                env = coopenv.make_for(policy, task, **options)
+        if self.most_rounds is not None:
+            env.unwrapped.max_cycles = min(env.unwrapped.max_cycles, self.most_rounds)
+        return policy, env
 
     def portable(self) -> Self:
         """Returns the job for a worker, which must never unpickle the user's objects itself."""

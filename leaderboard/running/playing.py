@@ -1,14 +1,12 @@
 """One run, in the process that was started for it, and what its record keeps of the episode."""
 
-import gc
 import importlib
-import io
 import random
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from typing import Any
@@ -18,7 +16,7 @@ import numpy as np
 import coopenv
 from leaderboard.running.jobs import Job
 from leaderboard.running.records import checkpoints
-from leaderboard.running.user_code import Code
+from leaderboard.running.user_code import Code, put_on_path
 
 _CURVE_POINTS = 100
 _OWN_METRICS = {"regret", "worst_agent", "simple_regret", "messages", "scalars"}
@@ -26,24 +24,20 @@ _OWN_METRICS = {"regret", "worst_agent", "simple_regret", "messages", "scalars"}
 
 def play(job: Job) -> dict[str, Any]:
     """Returns the fields of the job's record."""
-    with prepared(job) as (policy, env):
-        return outcome(env, policy, job.seed)
+    policy, env = prepare(job)
+    return outcome(env, policy, job.seed)
 
 
-@contextmanager
-def prepared(job: Job) -> Iterator[tuple[coopenv.Policy, coopenv.CoopEnv]]:
-    """Seeds the global generators, and gives the job's policy and env."""
+def prepare(job: Job) -> tuple[coopenv.Policy, coopenv.CoopEnv]:
+    """Seeds the global generators, and returns the job's policy and env."""
     for library in job.libraries:
         import_library(library)
     ready = ready_env(job.scenario.code)
     seed = coopenv.policy_seed(job.seed)
     _seed_global_generators(seed)
     sys.meta_path.insert(0, _SeedsTorchOnImport(seed))
-    with job.opened(ready) as (policy, env):
-        try:
-            yield policy, env
-        finally:
-            _flush_open_files()
+    put_on_path(job.spec.code, job.scenario.code)
+    return job.load(ready)
 
 
 @cache
@@ -155,14 +149,6 @@ def _simple_regret(
 def _by_name(noted: Mapping[int, Any], rounds: Sequence[int], gap: Any) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for values in noted.values() for name in values)
     return {name: [noted.get(t, {}).get(name, gap) for t in rounds] for name in names}
-
-
-def _flush_open_files() -> None:
-    """Writes out the logs that a policy left open, since its process ends with no clean-up."""
-    for found in gc.get_objects():
-        if type(found) in (io.TextIOWrapper, io.BufferedWriter):
-            with suppress(OSError, ValueError):
-                found.flush()
 
 
 def _seed_global_generators(seed: int) -> None:

@@ -77,23 +77,23 @@ def separating_groups(agents: Sequence[str], rng: np.random.Generator) -> list[l
 
 
 def _record(job: Job) -> _Transcript:
-    with playing.prepared(job) as (policy, env):
-        recorder = _Recorder(policy)
-        fields = playing.outcome(env, recorder, job.seed, with_metrics=False)
-        briefing = env.unwrapped.briefing
-        has_server = briefing.server and briefing.messaging.mode == "packets"
-        parties = [*briefing.agents, coopenv.SERVER] if has_server else list(briefing.agents)
-        return _Transcript(fields, parties, recorder.moves)
+    policy, env = playing.prepare(job)
+    recorder = _Recorder(policy)
+    fields = playing.outcome(env, recorder, job.seed, with_metrics=False)
+    briefing = env.unwrapped.briefing
+    has_server = briefing.server and briefing.messaging.mode == "packets"
+    parties = [*briefing.agents, coopenv.SERVER] if has_server else list(briefing.agents)
+    return _Transcript(fields, parties, recorder.moves)
 
 
 def _replay(job: Job, transcript: _Transcript, group: list[str]) -> str:
     """Returns how a new policy that sees only this group strays, if it does."""
-    with playing.prepared(job) as (policy, env):
-        replayer = _Replayer(policy, transcript, group, silent=job.audit == "silence")
-        try:
-            coopenv.play(env, replayer, job.seed)
-        except _Strayed as strayed:
-            return str(strayed)
+    policy, env = playing.prepare(job)
+    replayer = _Replayer(policy, transcript, group, silent=job.audit == "silence")
+    try:
+        coopenv.play(env, replayer, job.seed)
+    except _Strayed as strayed:
+        return str(strayed)
     return ""
 
 

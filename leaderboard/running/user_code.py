@@ -80,7 +80,7 @@ class Code:
         )
 
     def load(self) -> tuple[Any, dict[str, Any]]:
-        """Returns a new copy of the thing and of its keywords. Call it inside `importing`."""
+        """Returns a new copy of the thing and of its keywords. `put_on_path` must come first."""
         thing, keywords, tasks = pickle.loads(self.pickled)
         for id, function in tasks.items():
             coopenv.register_task(id, function)
@@ -96,25 +96,27 @@ class Code:
         return importlib.import_module(name)
 
 
+def put_on_path(*codes: Code) -> dict[str, ModuleType]:
+    """Lets the user's modules be imported anew, and returns the loaded ones that this hides."""
+    # Python's own modules come first, so that a user's statistics.py breaks no library.
+    sys.path[:0] = [STDLIB, *_folders(*codes)]
+    return _unload(_own_packages(*codes))
+
+
 @contextmanager
 def importing(*codes: Code) -> Iterator[None]:
-    """Lets the user's modules be imported anew, and then puts the session's own back."""
-    folders = _folders(*codes)
-    own = {top_level(name) for code in codes for name in code.modules.paths}
-    own -= {top_level(name) for code in codes for name in code.modules.libraries}
+    """Calls `put_on_path`, and afterwards leaves the session's modules and tasks as they were."""
     tasks = _registered(coopenv.task_ids())
     summaries = {id: coopenv.task_summary(id) for id in tasks}
-    hidden = _unload(own)
     path, known = list(sys.path), set(sys.modules)
-    # Python's own modules come first, so that a user's statistics.py breaks no library.
-    sys.path[:0] = [STDLIB, *folders]
+    hidden = put_on_path(*codes)
     try:
         yield
     finally:
         sys.path[:] = path
-        # No import statement names those that `importlib` brought in.
-        beside = {file.stem for folder in folders for file in Path(folder).glob("*.py")}
-        _unload(own | {name for name in beside - known if not is_common(name)})
+        # No import statement names the modules that `importlib` has brought in.
+        beside = {file.stem for folder in _folders(*codes) for file in Path(folder).glob("*.py")}
+        _unload(_own_packages(*codes) | {name for name in beside - known if not is_common(name)})
         sys.modules.update(hidden)
         for id, function in tasks.items():
             coopenv.register_task(id, function, summary=summaries[id])
@@ -222,6 +224,14 @@ def _as_file(value: Any) -> str | None:
     return os.fspath(value) if is_text and os.path.isfile(value) else None  # noqa: PTH113 (never raises)
 
 
+def _own_packages(*codes: Code) -> set[str]:
+    """Returns the top-level names of the user's modules, but for those with compiled parts."""
+    own = {top_level(name) for code in codes for name in code.modules.paths}
+    return own - {top_level(name) for code in codes for name in code.modules.libraries}
+
+
 def _unload(packages: set[str]) -> dict[str, ModuleType]:
-    names = [name for name in list(sys.modules) if top_level(name) in packages] if packages else []
+    if not any(name in sys.modules for name in packages):
+        return {}
+    names = [name for name in list(sys.modules) if top_level(name) in packages]
     return {name: sys.modules.pop(name) for name in names}
