@@ -5,96 +5,100 @@ Run it after an entry is added: python scripts/publish_board.py
 The page links the repository if pyproject.toml gives its address, as Repository in [project.urls].
 """
 
-import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
+from leaderboard import files
 from leaderboard.ranking import entries
-from leaderboard.ranking.boards import Standing
+from leaderboard.ranking.suite import FRONTIER_V1, STANDARD
 from leaderboard.reports import publish
 from leaderboard.reports.markdown import table
-from leaderboard.reports.standings import share, traffic
 from leaderboard.reports.summary import Summary
 from leaderboard.reports.text import markdown
 
 ROOT = Path(__file__).resolve().parents[1]
 _PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 REPOSITORY = _PROJECT.get("urls", {}).get("Repository")
+_START, _END = "<!-- scripts/publish_board.py writes from here -->", "<!-- to here -->"
 _PLAIN_SHARING = "eager-kernel-ucb"
 
 
-def results(summaries: Sequence[Summary]) -> str:
-    """Returns the README's table and picture: the newest suite, its real data, and standard-v0."""
-    standard, newest = summaries[0], summaries[-1]
-    columns = {
-        newest.suite.name: newest.overall,
-        "its real data": newest.real_data,
-        standard.suite.name: standard.overall,
-    }
-    named = [{s.entry.name: s for s in b.standings} if b else {} for b in columns.values()]
-    listed = {e.name: e for s in (newest, standard) for e in s.entries if s.overall.standing(e)}
+def results(frontier: Summary, standard: Summary) -> str:
+    """Returns the README's table of shares, for the entries that ran a suite, and its picture."""
+    listed = {}
+    for summary in (frontier, standard):
+        whole = summary.board("overall").index
+        listed |= {entry.name: entry for entry in summary.entries if entry.name in whole}
+    body = [
+        [
+            markdown(name) + ("" if entry.local else " (reference)"),
+            _share(frontier, "overall", name),
+            _share(frontier, "real data", name),
+            _share(standard, "overall", name),
+            _worst_task(frontier, name),
+            frontier.texts("overall").messages.get(name, ""),
+        ]
+        for name, entry in listed.items()
+    ]
+    suite = frontier.suite.name
+    headers = ["policy", suite, "its real data", standard.suite.name]
+    headers += [f"worst task of {suite}", "messages there"]
+    caption = "Each entry's regret on each task, as a share of playing alone"
+    return f"{table(headers, body)}\n\n![{caption}](leaderboard/{suite}/scores.png)"
+
+
+def _share(summary: Summary, board: str, name: str) -> str:
+    share = str(summary.texts(board).share.get(name, ""))
+    return f"**{share}**" if name in summary.leaders(board) else share
+
+
+def _worst_task(summary: Summary, name: str) -> str:
+    rows = summary.standings
+    shares = rows[(rows.name == name) & rows.board.isin(summary.tasks)].set_index("board").share
+    return f"{shares.idxmax()}: {shares.max():.2f}" if shares.nunique() > 1 else ""
+
+
+def best_known(frontier: Summary) -> str:
+    """Returns a row for each task: its best entry, beside plain sharing."""
     body = []
-    for name, entry in listed.items():
-        own = (s for board in newest.tasks for s in board.standings if s.entry.name == name)
-        shares = {next(iter(s.regret)): s.share.mean for s in own if s.share}
-        worst = max(shares, key=shares.__getitem__, default="")
-        body.append(
-            [
-                markdown(name) + ("" if entry.local else " (reference)"),
-                *(_share(standings.get(name)) for standings in named),
-                f"{worst}: {shares[worst]:.2f}" if len(set(shares.values())) > 1 else "",
-                traffic(named[0].get(name)),
-            ]
-        )
-    headers = ["policy", *columns, f"worst task of {newest.suite.name}", "messages there"]
-    picture = f"leaderboard/{publish.folders(summaries)[newest.suite.name]}scores.png"
-    return (
-        table(headers, body)
-        + f"\n\n![Each entry's regret on each task, as a share of playing alone]({picture})"
-    )
-
-
-def best_known(summaries: Sequence[Summary]) -> str:
-    """Returns a row for each task of the newest suite: its best entry, beside plain sharing."""
-    newest, body = summaries[-1], []
-    for board in newest.tasks:
-        placed = [s for s in board.standings if s.entry.local]
-        plain = next((s for s in placed if s.entry.name == _PLAIN_SHARING), None)
-        best = f"{markdown(placed[0].entry.name)} {share(placed[0])}"
-        body.append([f"`{board.title}`", best, share(plain)])
-    ranking = f"../leaderboard/{publish.folders(summaries)[newest.suite.name]}README.md"
-    return (
-        table(["task", "best known", _PLAIN_SHARING], body, ":--")
-        + f"\n\n[The ranking of {newest.suite.name}]({ranking}) has every entry."
-    )
+    for task in frontier.tasks:
+        shares = frontier.texts(task).share
+        best = frontier.placed(task)[0]
+        body.append([f"`{task}`", f"{markdown(best)} {shares[best]}", shares[_PLAIN_SHARING]])
+    return table(["task", "best known", _PLAIN_SHARING], body, ":--")
 
 
 def pages(summaries: Sequence[Summary]) -> dict[Path, str]:
     """Returns each page that has a generated part, as it should read."""
-    parts = {"README.md": results(summaries), "docs/frontier.md": best_known(summaries)}
+    by_name = {summary.suite.name: summary for summary in summaries}
+    frontier, standard = by_name[FRONTIER_V1.name], by_name[STANDARD.name]
+    parts = {"README.md": results(frontier, standard), "docs/frontier.md": best_known(frontier)}
     return {ROOT / name: _filled(ROOT / name, part) for name, part in parts.items()}
 
 
 def _filled(page: Path, part: str) -> str:
-    marks = r"(?s)(<!-- scripts/publish_board.py writes from here -->).*(<!-- to here -->)"
-    text, count = re.subn(marks, lambda m: f"{m[1]}\n\n{part}\n\n{m[2]}", page.read_text("utf-8"))
-    if not count:
+    before, _, rest = page.read_text("utf-8").partition(_START)
+    _, end, after = rest.partition(_END)
+    if not end:
         raise ValueError(f"{page} has lost the marks around its generated part")
-    return text
+    return f"{before}{_START}\n\n{part}\n\n{_END}{after}"
 
 
-def _share(standing: Standing | None) -> str:
-    return f"**{share(standing)}**" if standing and standing.best == 1 else share(standing)
+def main() -> None:
+    """Writes the board and the pages, whatever they held."""
+    board = ROOT / "leaderboard"
+    if not entries.PUBLISHED.resolve().is_relative_to(board):
+        raise SystemExit("Another copy of coopenv is installed. Run: pip install -e .")
+    summaries = publish.summarise()
+    filled = pages(summaries)
+    # These lists are committed, and would otherwise grow with every version of the board.
+    for folder in publish.folders(summaries).values():
+        (board / folder / files.CHECKSUMS).unlink(missing_ok=True)
+    publish.write(summaries, board, REPOSITORY, force=True)
+    for path, text in filled.items():
+        path.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
-    if not entries.PUBLISHED.resolve().is_relative_to(ROOT / "leaderboard"):
-        raise SystemExit(
-            "Another copy of coopenv is installed, with other entries: pip install -e ."
-        )
-    ranked = publish.summarise()
-    filled = pages(ranked)
-    publish.publish(ranked, ROOT / "leaderboard", REPOSITORY)
-    for path, text in filled.items():
-        path.write_text(text, "utf-8")
+    main()

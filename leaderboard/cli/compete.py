@@ -209,11 +209,9 @@ def leaderboard(
     Without --suite, the page has every suite. The other files are of the first entry's suite, or
     else of standard-v0, and each further suite gets a folder.
     """
-    from leaderboard.reports.publish import publish, summarise  # Matplotlib is slow to import.
+    from leaderboard.reports.publish import publish  # Matplotlib is slow to import.
 
     with o.working():
-        written = publish(
-            summarise(paths or [], find_suite(suite) if suite else None), to, repository
-        )
+        written = publish(paths or [], find_suite(suite) if suite else None, to, repository)
     for path in written:
         terminal.say(str(path))

@@ -1,7 +1,9 @@
 """Scores, their intervals and verdicts. Every comparison is paired by seed."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -63,7 +65,7 @@ class Aggregate:
         """The mean over seeds."""
         return float(self.by_seed.mean())
 
-    @property
+    @cached_property
     def margin(self) -> float | None:
         """The half-width of its interval; one seed gives none.
 
@@ -72,17 +74,15 @@ class Aggregate:
         """
         if len(self.by_seed) < 2:
             return None
-        over_seeds = margins(self.by_seed)
-        over_tasks = np.sqrt(np.sum(margins(self.by_task.T) ** 2))
-        return float(max(over_seeds, over_tasks))
+        of_whole, *of_tasks = margins(np.vstack([self.by_seed, self.by_task]).T)
+        return max(float(of_whole), math.hypot(*of_tasks))
 
     @property
     def verdict(self) -> Verdict:
         """For a difference of scores, on which side of 0 its whole interval lies."""
-        margin = self.margin
-        if margin is None:
+        if self.margin is None:
             return "unknown"
-        if abs(self.mean) <= max(margin, ROUNDING):
+        if abs(self.mean) <= max(self.margin, ROUNDING):
             return "tie"
         return "ahead" if self.mean > 0 else "behind"
 

@@ -205,7 +205,6 @@ FRONTIER_V0 = Suite(
     meaning="frontier-v0 is withdrawn: ten episodes a task were too few for its intervals to hold. "
     "Its entries still verify, but have no score, interval or verdict. Use --suite frontier-v1.",
 )
-FRONTIER = FRONTIER_V0
 
 SUITES = {suite.name: suite for suite in (STANDARD, FRONTIER_V1)}
 

@@ -2,44 +2,42 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from leaderboard.ranking.boards import Board, Standing
-from leaderboard.reports import summary as words
-from leaderboard.reports.standings import share, traffic
-from leaderboard.reports.summary import Summary
-from leaderboard.reports.text import interval, markdown
+from leaderboard.reports.summary import TERMS, Cell, Summary, Table, about_entry, setting, versions
+from leaderboard.reports.text import markdown
 
 
 def to_markdown(summary: Summary, folders: Mapping[str, str]) -> str:
-    """Returns the headline table, each task's ranking, and how each entry was made.
+    """Returns the main table, each task's ranking, and how each entry was made.
 
     `folders` says where each suite's README is, from the page's folder.
     """
-    suite = summary.suite
-    top = "../" if folders[suite.name] else ""
-    others = [f"[{n}]({top}{folders[n]}README.md)" for n in [*folders][::-1] if n != suite.name]
-    headers = ["policy", "overall", "share of playing alone", "messages"]
-    body = (
-        [markdown(e.name), _score(whole), share(whole), traffic(whole), *map(_score, tracks)]
-        for e, whole, tracks in summary.lines()
-    )
+    name = summary.suite.name
+    top = "../" if folders[name] else ""
+    others = [f"[{other}]({top}{at}README.md)" for other, at in folders.items() if other != name]
     parts = [
-        f"# Leaderboard: {suite.name}",
-        f"`coopenv leaderboard` writes this file. [index.html]({top}index.html) has the same "
-        "results with regret curves, compares any two entries, and works offline."
-        + (f" Other suites: {', '.join(others)}." if others else ""),
-        markdown(words.verdict(summary.overall)),
-        table([*headers, *(markdown(board.title) for board in summary.tracks)], body),
-        f"{markdown(suite.explanation)} {markdown(summary.about_intervals())} Places are "
-        "in brackets; bold means that no entry is clearly better.",
-        "\n".join(f"- **{term}** {meaning}" for term, meaning in words.TERMS.items()),
-        "![Each entry's regret on each task, as a share of playing alone](scores.png)",
-        "## Tasks",
-        "Messages, the numbers in them and CPU time are per episode.",
-        *(part for board in summary.tasks for part in _task(summary, board)),
-        "## Entries",
-        _entries(summary),
+        f"# Leaderboard: {name}",
+        f"`coopenv leaderboard` writes this file. [The page]({top}index.html#suite={name}) has the "
+        "same results with regret curves, compares any two entries, and works offline.",
+        f"Other suites: {', '.join(others)}." if others else "",
+        markdown(summary.about_suite()),
     ]
-    return "\n\n".join(parts) + "\n"
+    if not summary.suite.withdrawn:
+        parts += [
+            markdown(summary.verdict("overall")),
+            _ranking(summary.ranking()),
+            "\n".join(f"- **{term}** {meaning}" for term, meaning in TERMS.items()),
+            "![Each entry's regret on each task, as a share of playing alone](scores.png)",
+        ]
+    parts.append("## Tasks")
+    for task in summary.tasks:
+        parts += [
+            f"### {markdown(task)}",
+            markdown(summary.about_task(task)),
+            _ranking(summary.task_table(task)),
+            "\n".join(f"- {markdown(absence)}" for absence in summary.absences(task)),
+        ]
+    parts += ["## Entries", _entries(summary)]
+    return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def table(headers: Sequence[str], body: Iterable[Sequence[str]], align: str = "--:") -> str:
@@ -48,51 +46,24 @@ def table(headers: Sequence[str], body: Iterable[Sequence[str]], align: str = "-
     return "\n".join(f"| {' | '.join(row)} |" for row in [headers, rule, *body])
 
 
-def _task(summary: Summary, board: Board) -> list[str]:
-    task = board.title
-    headers = ["policy", "place", "score", "group regret", "share of playing alone"]
-    body = (
-        [
-            markdown(s.entry.name),
-            s.place,
-            interval(s.score, 3),
-            interval(s.regret[task]),
-            share(s),
-            traffic(s),
-            traffic(s, "scalars"),
-            f"{s.cpu_seconds:,.2f}",
-        ]
-        for s in board.standings
-    )
-    absent = [e for e in summary.entries if task not in e.tasks]
-    reasons = "\n".join(
-        f"- Skipped by {markdown(e.name)}: {markdown(words.absence(e, task))}" for e in absent
-    )
-    return [
-        f"### {markdown(task)}",
-        markdown(summary.about_task(task)),
-        table([*headers, "messages", "numbers", "CPU s"], body),
-        *filter(None, [reasons]),
-    ]
+def _ranking(ranking: Table) -> str:
+    headers = ["policy", *(markdown(column.title) for column in ranking.columns)]
+    body = []
+    for entry in ranking.entries:
+        cells = [column.cells.get(entry.name) for column in ranking.columns]
+        body.append([markdown(entry.name), *(_cell(cell) if cell else "" for cell in cells)])
+    return table(headers, body)
+
+
+def _cell(cell: Cell) -> str:
+    text = f"{cell.text} ({cell.place})" if cell.place else cell.text
+    return f"**{text}**" if cell.is_best else text
 
 
 def _entries(summary: Summary) -> str:
-    made = (
-        [
-            e.name,
-            words.about_entry(e),
-            words.setting(e),
-            e.command,
-            ", ".join(f"{tool} {version}" for tool, version in e.versions.items()),
-        ]
-        for e in summary.entries
-    )
-    headers = ["policy", "what it does", "setting", "command", "versions"]
-    return table(headers, ([markdown(cell) for cell in row] for row in made), ":--")
-
-
-def _score(standing: Standing | None) -> str:
-    if standing is None:
-        return ""
-    cell = f"{interval(standing.score, 3)} ({standing.place})"
-    return f"**{cell}**" if standing.best == 1 else cell
+    body = []
+    for entry in summary.entries:
+        command = summary.repeat_command(entry)
+        cells = [entry.name, about_entry(entry), setting(entry), command, versions(entry)]
+        body.append([markdown(cell) for cell in cells])
+    return table(["policy", "what it does", "setting", "command", "versions"], body, ":--")

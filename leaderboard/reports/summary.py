@@ -1,19 +1,21 @@
-"""A suite's rankings, arranged and put into words as the published reports show them."""
+"""A suite's standings as the tables and sentences that the page and the README both show."""
 
+import math
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+
+import pandas as pd
 
 import baselines
 import coopenv
 from leaderboard import notation
-from leaderboard.ranking import entries as stored
-from leaderboard.ranking.boards import Board, Standing, boards
+from leaderboard.ranking import entries
 from leaderboard.ranking.entries import Entry
+from leaderboard.ranking.standings import boards, standings
 from leaderboard.ranking.suite import Suite
-from leaderboard.reports.text import interval
+from leaderboard.reports import rankings
 
 TERMS = {
     "Group regret": "is the reward that the agents lose against always playing their best arm, "
@@ -21,111 +23,219 @@ TERMS = {
     "Share of playing alone": "is an entry's group regret divided by that of kernel-ucb at beta 1, "
     "whose agents ignore one another; over several tasks it is the geometric mean. At 0.5 "
     "cooperating halves the regret, and above 1 it does harm.",
-    "Places": "come from t-tests paired by seed: 2-4 means that one entry is clearly better and "
-    "two tie with it. Two entries whose places or 95% intervals overlap can still differ, since "
-    "the luck of a seed cancels in their difference; the page compares any two. An entry is "
-    "ranked only where it ran every task.",
+    "Intervals": "are Student's, at 95%, on one value for each seed. Over several tasks, an "
+    "interval is never narrower than the tasks' own intervals would give if they were independent.",
+    "Places": "come from the interval of two entries' difference, seed by seed: 2-4 means that one "
+    "entry is clearly better and two tie with it. Two entries whose places or intervals overlap "
+    "can still differ, since the luck of a seed cancels in their difference. Bold means that no "
+    "entry is clearly better. An entry is ranked only where it ran every task.",
     "A reference": "(ref) sees more than the network delivers, so it takes no place.",
     "Messages": "are the deliveries to other agents in an episode, as a mean over tasks. "
     '"Reads none" marks a policy that plays the same without them.',
+    "Numbers sent": "counts the numbers in those deliveries: 2 for the round and the sender, one "
+    "for each of the arm's features, one for the reward, and any that the policy adds.",
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Cell:
+    """A cell's text, the number that it sorts by (NaN sorts last), and a track's place."""
+
+    text: str
+    value: float
+    is_best: bool = False
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a table, with a cell for each entry's name that has one."""
+
+    title: str
+    cells: dict[str, Cell]
+    higher_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each entry, and the columns in which some entry has a cell."""
+
+    entries: list[Entry]
+    columns: list[Column]
+
+
 class Summary:
-    """All rankings of a suite's entries.
+    """The rankings of a suite's published entries, and of those in these files or folders.
 
     Attributes:
+        standings: a row for each entry on each board.
         entries: by overall place, then the references, then those that skipped tasks.
-        files: by name, the file that each entry was read from.
-        columns: the overall ranking and those of the tracks, where any entry completed them.
-        tasks: the ranking of each task.
+        tasks: those that some entry ran.
+        own: the names of the entries that the user gave.
     """
 
-    suite: Suite
-    entries: list[Entry]
-    files: dict[str, Path]
-    columns: list[Board]
-    tasks: list[Board]
-
-    @classmethod
-    def of(cls, suite: Suite, paths: Iterable[Path] = ()) -> Self:
-        """Ranks the published entries, and those in these files or folders."""
-        found = stored.collect_files(suite, paths)
-        ranked = boards(suite, list(found.values()))
-        if not ranked:
+    def __init__(self, suite: Suite, paths: Iterable[Path] = ()) -> None:
+        paths = list(paths)
+        found = entries.collect_files(suite, paths)
+        if not any(entry.tasks for entry in found.values()):
             raise ValueError(f"{suite.name} has no entries; coopenv bench --save writes one")
-        tasks = [board for board in ranked if board.title in suite.tasks]
-        columns = [board for board in ranked if board.title not in suite.tasks]
+        self.suite = suite
+        self.standings = standings(suite, list(found.values()))
+        self._boards = _by_board(self.standings, suite)
+        self._texts = _by_board(rankings.cells(self.standings), suite)
+        self._files = {entry.name: path for path, entry in found.items()}
+        self.entries = sorted(found.values(), key=self._order)
+        self.tasks = [task for task in suite.tasks if not self.board(task).empty]
+        self.own = [entry.name for _, entry in entries.read_all(paths)]
 
-        def order(entry: Entry) -> tuple[bool, bool, int, float]:
-            whole = ranked[0].standing(entry) if ranked[0].title == "overall" else None
-            own = [whole] if whole else [board.standing(entry) for board in tasks]
-            total = sum(standing.score.mean for standing in own if standing)
-            return not whole, not entry.local, -len(entry.tasks), -total
+    def _order(self, entry: Entry) -> tuple[bool, bool, int, float]:
+        rows = self.standings[self.standings.name == entry.name]
+        overall = rows[rows.board == "overall"]
+        scored = rows[rows.board.isin(self.suite.tasks)] if overall.empty else overall
+        return overall.empty, not entry.local, -len(entry.tasks), -scored.score.sum()
 
-        files = {entry.name: path for path, entry in found.items()}
-        listed = sorted(found.values(), key=order)
-        return cls(suite=suite, entries=listed, files=files, columns=columns, tasks=tasks)
+    def board(self, title: str) -> pd.DataFrame:
+        """Returns the standings overall, on a track or on a task, by name and best first."""
+        return self._boards[title]
 
-    @property
-    def overall(self) -> Board:
-        """The ranking on the whole suite, which is empty if no entry ran it all."""
-        whole = (board for board in self.columns if board.title == "overall")
-        return next(whole, Board("overall", self.suite.tasks, []))
+    def texts(self, title: str) -> pd.DataFrame:
+        """Returns a `board` as it is printed."""
+        return self._texts[title]
 
-    @property
-    def tracks(self) -> list[Board]:
-        """The ranking of each track."""
-        return [board for board in self.columns if board.title != "overall"]
-
-    @property
-    def real_data(self) -> Board | None:
-        """The ranking on the track of real data, if there is one."""
-        return next((board for board in self.tracks if board.title == "real data"), None)
-
-    def lines(self) -> list[tuple[Entry, Standing | None, list[Standing | None]]]:
-        """Returns each entry with its standing overall and on each track, where it has one."""
-        return [
-            (e, self.overall.standing(e), [board.standing(e) for board in self.tracks])
-            for e in self.entries
+    def ranking(self) -> Table:
+        """Returns the main table: the whole suite, and then each track."""
+        scores = self._scores("overall", "score")
+        messages = self._column("overall", "messages", "messages")
+        for entry in self.entries:
+            ran = f"ran {len(entry.tasks)} of {len(self.suite.tasks)} tasks"
+            scores.cells.setdefault(entry.name, Cell(ran, math.nan))
+            if entry.silent:
+                messages.cells[entry.name] = Cell("reads none", 0)
+        columns = [
+            self._places("overall"),
+            scores,
+            self._column("overall", "share", "share of playing alone"),
         ]
+        if "real data" in self.suite.tracks:
+            columns.append(self._column("real data", "share", "share on real data"))
+        columns.append(messages)
+        columns += [self._scores(track, f"{track} score") for track in self.suite.tracks]
+        return Table(self.entries, [column for column in columns if column.cells])
 
-    def is_published(self, entry: Entry) -> bool:
-        """Returns whether an entry came with coopenv."""
-        return self.files[entry.name].parent == stored.PUBLISHED / self.suite.name
+    def task_table(self, task: str) -> Table:
+        """Returns a task's table, with the references last."""
+        columns = [
+            self._places(task),
+            self._scores(task, "score"),
+            self._column(task, "share", "share of playing alone"),
+            self._column(task, "regret", "group regret"),
+            self._column(task, "messages", "messages"),
+            self._column(task, "scalars", "numbers sent"),
+            self._column(task, "cpu_seconds", "CPU s"),
+        ]
+        rows = sorted(self.ranked(task), key=lambda entry: not entry.local)
+        return Table(rows, [column for column in columns if column.cells])
+
+    def _column(self, board: str, field: str, title: str) -> Column:
+        texts = self.texts(board)[field].to_dict()
+        values = self.board(board)[field].dropna().to_dict()
+        return Column(title, {name: Cell(texts[name], values[name]) for name in values})
+
+    def _places(self, board: str) -> Column:
+        """Places sort in the order of the scores, with the references last."""
+        order = {name: i for i, name in enumerate(self.placed(board))}
+        texts = self.texts(board).place.to_dict()
+        cells = {
+            name: Cell(text, order.get(name, math.nan)) for name, text in texts.items() if text
+        }
+        return Column("place", cells)
+
+    def _scores(self, board: str, title: str) -> Column:
+        leaders = self.leaders(board)
+        # A track has no column of places, so they stand beside its scores.
+        places = self.texts(board).place.to_dict() if board in self.suite.tracks else {}
+        cells = {
+            name: replace(cell, is_best=name in leaders, place=places.get(name, ""))
+            for name, cell in self._column(board, "score", title).cells.items()
+        }
+        return Column(title, cells, higher_is_better=True)
+
+    def ranked(self, title: str) -> list[Entry]:
+        """Returns the entries on a board, best first."""
+        by_name = {entry.name: entry for entry in self.entries}
+        return [by_name[name] for name in self.board(title).index]
+
+    def placed(self, title: str) -> list[str]:
+        """Returns the names of the entries that have a place on a board, best first."""
+        return list(self.board(title)["rank"].dropna().index)
+
+    def leaders(self, title: str) -> list[str]:
+        """Returns the names of the entries on a board than which none is clearly better."""
+        ranks = self.board(title)["rank"].dropna()
+        return list(ranks.index[ranks == 1])
+
+    def verdict(self, title: str) -> str:
+        """Says who leads a board, and who ties."""
+        placed = self.placed(title)
+        if not placed:
+            return "No entry has a place here."
+        first = self.board(title).loc[placed[0]]
+        lead = f"{placed[0]} leads with a score of {self.texts(title).score[placed[0]]}"
+        if pd.notna(first.share):
+            lead += f", and has {first.share:.0%} of the regret of playing alone"
+        if first.tied_with:
+            return f"{lead}. It ties with {', '.join(first.tied_with)}."
+        if len(placed) > 1:
+            return f"{lead}. It is clearly ahead of {placed[1]}."
+        return f"{lead}."
+
+    def about_suite(self) -> str:
+        """Says what the suite is, what its score means and which seeds it has."""
+        suite = self.suite
+        sentences = [suite.about.get(suite.name, ""), suite.explanation]
+        sentences.append(f"Results are means over {suite.seeds} seeds.")
+        if suite.episodes:
+            counts = [f"{count} episodes on {task}" for task, count in suite.episodes.items()]
+            sentences.append(f"A seed's result is the mean of {' and '.join(counts)}.")
+        return " ".join(sentences).strip()
 
     def about_task(self, task: str) -> str:
         """Returns a line on a task."""
-        known = coopenv.task_summary(task) if task in coopenv.task_ids() else ""
-        return self.suite.about.get(task) or known or "The suite's own task."
+        registered = coopenv.task_summary(task) if task in coopenv.task_ids() else ""
+        return self.suite.about.get(task) or registered or "The suite's own task."
 
-    def about_intervals(self) -> str:
-        """Says what the intervals are taken over."""
-        counts = " and ".join(f"{n} episodes on {task}" for task, n in self.suite.episodes.items())
-        several = f" A seed's result is the mean of {counts}." if counts else ""
-        return f"Intervals are at 95%, over {self.suite.seeds} seeds.{several}"
+    def absences(self, task: str) -> list[str]:
+        """Says of each entry that has no result on a task why it has none."""
+        return [
+            f"Skipped by {entry.name}: {entry.skipped.get(task, 'it was not run on this task')}"
+            for entry in self.entries
+            if task not in entry.tasks
+        ]
+
+    def repeat_command(self, entry: Entry) -> str:
+        """Returns the entry's command, with its policy's file where that lies now."""
+        if self.suite.withdrawn:
+            return ""
+        try:
+            file, _, name = entry.find_policy(self._files[entry.name]).rpartition(":")
+            words = shlex.split(entry.command)
+        except ValueError:  # The entry came without its code, or its command was edited.
+            return entry.command
+        if not file.endswith(".py"):
+            return entry.command
+        policy = f"{_short_path(Path(file))}:{name}"
+        return shlex.join(
+            policy + word.removeprefix(entry.policy) if word.startswith(entry.policy) else word
+            for word in words
+        )
 
     def verify_command(self, entry: Entry) -> str:
         """Returns the command that checks an entry."""
-        path = self.files[entry.name]
-        name = f"{self.suite.name}/{path.stem}" if self.is_published(entry) else f"./{path.name}"
+        path = self._files[entry.name]
+        published = path.parent == entries.PUBLISHED / self.suite.name
+        name = f"{self.suite.name}/{path.stem}" if published else f"./{_short_path(path)}"
         own_suite = self.suite.flags if self.suite.source else []
         return shlex.join(["coopenv", "verify", name, *own_suite])
-
-
-def verdict(board: Board) -> str:
-    """Says who leads a ranking, and who ties."""
-    placed = [standing for standing in board.standings if standing.entry.local]
-    if not placed:
-        return "No entry has a place here yet."
-    first = placed[0]
-    lead = f"{first.entry.name} leads with a score of {interval(first.score, 3)}"
-    if first.share:
-        lead += f", and has {first.share.mean:.0%} of the regret of playing alone"
-    if first.tied_with:
-        return f"{lead}. It ties with {', '.join(first.tied_with)}."
-    return f"{lead}." + "".join(f" It is clearly ahead of {s.entry.name}." for s in placed[1:2])
 
 
 def about_entry(entry: Entry) -> str:
@@ -135,13 +245,26 @@ def about_entry(entry: Entry) -> str:
     return entry.summary or f"The entrant's own policy, {entry.policy}."
 
 
-def absence(entry: Entry, task: str) -> str:
-    """Says why an entry has no result on a task."""
-    return entry.skipped.get(task, "it was not run on this task")
-
-
 def setting(entry: Entry) -> str:
     """Says which parameters an entry used, and how they were chosen."""
-    given = ", ".join(f"{k}={notation.label(v)}" for k, v in entry.parameters.items()) or "defaults"
+    given = [f"{name}={notation.label(value)}" for name, value in entry.parameters.items()]
     how = f"chosen from {len(entry.tuning.trials)}" if entry.tuning else "untuned"
-    return f"{given} ({how})"
+    return f"{', '.join(given) or 'defaults'} ({how})"
+
+
+def versions(entry: Entry) -> str:
+    """Lists the libraries that made an entry."""
+    return ", ".join(f"{tool} {version}" for tool, version in entry.versions.items())
+
+
+def _by_board(rows: pd.DataFrame, suite: Suite) -> dict[str, pd.DataFrame]:
+    return {title: rows[rows.board == title].set_index("name") for title in boards(suite)}
+
+
+def _short_path(path: Path) -> str:
+    """Returns a path that shows no folder of this machine, since the page may be passed on."""
+    if path.is_relative_to(entries.PUBLISHED):
+        return f"leaderboard/results/{path.relative_to(entries.PUBLISHED).as_posix()}"
+    path = path.resolve()
+    here = Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name

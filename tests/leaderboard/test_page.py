@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from itertools import combinations, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +10,15 @@ import pytest
 from scipy import stats
 
 from leaderboard.ranking import entries
-from leaderboard.ranking.suite import FRONTIER, FRONTIER_V1, STANDARD
-from leaderboard.reports.publish import publish as write_board
-from leaderboard.reports.publish import summarise, texts
+from leaderboard.ranking.suite import FRONTIER_V0, FRONTIER_V1, STANDARD
+from leaderboard.reports.page import to_html
+from leaderboard.reports.publish import folders, summarise
 
 pytestmark = pytest.mark.full
 RESULTS = entries.PUBLISHED
 HOSTILE = "=</script><img src=x onerror=alert(1)> &show=a#b,c+d%20"
 PHONE, DESK = 390, 1200
+ALONE = {"policy": "kernel-ucb", "parameters": {"beta": 1.0}, "reads_messages": False}
 
 
 @pytest.fixture(scope="module")
@@ -60,22 +61,34 @@ def site(publish, make_entry, frontier_entry, folder):
         make_entry("oracle", 50 * wobble, local=False),
         make_entry("best", 100 * wobble, messages=400, summary="Knows best."),
         make_entry("twin", 100 * wobble + np.tile([5, -4], 10), messages=400),
-        make_entry("alone", 200 * wobble, policy="kernel-ucb", parameters={"beta": 1.0}),
+        make_entry("alone", 200 * wobble, **ALONE),
         make_entry(HOSTILE, 300 * wobble, summary=HOSTILE, parameters={"p": HOSTILE}),
         make_entry("counts", 600 * wobble, tasks=STANDARD.tasks[:2], skipped=skips),
         frontier_entry("alone", 200 * wobble[:10]),
         frontier_entry("best", 50 * wobble[:10]),
     )
-    (path := folder / "index.html").write_text(texts(summarise())["index.html"], "utf-8")
+    # Since "best" is given as the reader's own, the page opens on its suite.
+    return write_page(folder / "index.html", entries.PUBLISHED / STANDARD.name / "2.json")
+
+
+@pytest.fixture
+def real():
+    """The published page, which test_published.py holds to the entries."""
+    return RESULTS.parent / "index.html"
+
+
+def write_page(path, *given):
+    summaries = summarise(given)
+    path.write_text(to_html(summaries, folders(summaries), None), "utf-8")
     return path
 
 
-@pytest.fixture(scope="module")
-def real(tmp_path_factory):
-    """The page of the published entries, in its folder."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(entries, "PUBLISHED", RESULTS)
-        return write_board(summarise(), tmp_path_factory.mktemp("real"))[0]
+def fragment(page):
+    return page.url[page.url.index("#") :]
+
+
+def in_view(page, selector):
+    return -2 < page.locator(selector).bounding_box()["y"] < 700
 
 
 def shown(page, selector):
@@ -118,6 +131,7 @@ def test_it_names_the_winner_and_explains_itself(site, visit):
     text = page.inner_text("body")
     for words in (
         "Group regret is",
+        "Numbers sent counts",
         "intervals overlap can still differ",
         *(f"{track}: {STANDARD.about[track]}" for track in STANDARD.tracks),
         "best: Knows best.",
@@ -135,6 +149,28 @@ def test_the_tables_sort(site, visit):
     for expected in (names, names[::-1]):
         page.get_by_role("button", name="K-armed").click()
         assert shown(page, ".ranking tbody th") == expected
+    page.locator(".ranking:visible").get_by_role("button", name="place").click()
+    assert shown(page, ".ranking tbody th") == [*names[1:5], "random", "oracle", "counts"]
+
+
+def test_each_tables_order_survives_a_reload_and_a_new_tab(site, visit):
+    def orders(page):
+        return [shown(page, f".{kind} tbody th") for kind in ("ranking", "results")]
+
+    page = visit(site)
+    at_first = orders(page)
+    for kind, title in [("ranking", "policy"), ("ranking", "messages"), ("results", "regret")]:
+        for _ in range(2):
+            page.locator(f".{kind}:visible").get_by_role("button", name=title).click()
+    chosen = orders(page)
+    assert chosen[0] == ["best", "twin", HOSTILE, "oracle", "alone", "random", "counts"]
+    assert chosen[1] == ["random", HOSTILE, "alone", "twin", "best", "oracle"]
+    page.reload()
+    assert orders(page) == orders(visit(site, address=fragment(page))) == chosen
+    assert shown(page, "th[aria-sort=descending]") == ["messages", "group regret"]
+    assert orders(visit(site, address="#ranking=gone&results=score")) != chosen
+    page.goto(site.as_uri() + "#suite=standard-v0")
+    assert orders(page) == at_first
 
 
 def test_a_view_survives_leaving_back_and_reload_and_can_be_shared(site, visit):
@@ -151,11 +187,11 @@ def test_a_view_survives_leaving_back_and_reload_and_can_be_shared(site, visit):
     assert state(page) == view
     page.reload()
     assert state(page) == view
-    assert state(visit(site, address=page.url[page.url.index("#") :])) == view
+    assert state(visit(site, address=fragment(page))) == view
 
-    page.select_option("#suite", "frontier-v0")
+    page.select_option("#suite", "frontier-v1")
     page.reload()
-    assert state(page)[:2] == ("frontier-v0", "relevance-v0")
+    assert state(page)[:2] == ("frontier-v1", "tuning-v0")
     page.go_back()
     assert state(page) == view
     page.go_back()  # The link to "Submit".
@@ -186,23 +222,51 @@ def test_values_can_be_read_off_a_curve(site, visit, means):
     assert legend(page) == {"alone": "200 ± 10", "best": "100 ± 5"}
     middle = {"x": 200, "y": 100}
     if means == "pointer":
-        page.hover("#curves", position=middle)
+        page.click("#curves", position=middle)
     elif means == "touch":
         page.tap("#curves", position=middle)
     else:
         page.focus("#log")
         page.keyboard.press("Tab")
         page.keyboard.press("ArrowLeft")
-    assert page.inner_text("#at") == "5"
-    assert legend(page) == {"alone": "150 ± 7", "best": "75.0 ± 3.6"}
+    page.mouse.move(0, 0)
+    for opened in (page, visit(site, PHONE, fragment(page))):
+        assert opened.inner_text("#at") == "5"
+        assert legend(opened) == {"alone": "150 ± 7", "best": "75.0 ± 3.6"}
+
+
+def test_a_pointer_that_crosses_the_chart_only_previews_a_round(real, visit):
+    page = visit(real, address="#task=reactions-v1&at=regret")
+    page.locator("#round").fill("8")
+    at_90 = legend(page)
+    page.hover("#curves", position={"x": 100, "y": 100})
+    assert page.inner_text("#readout").startswith("Preview of round 10") and legend(page) != at_90
+    assert (page.inner_text("#at"), page.input_value("#round")) == ("90", "8")
+    page.hover("#drawn")
+    assert (page.inner_text("#readout"), legend(page)) == ("Values at round 90", at_90)
+    assert "round=90" in page.url
+
+
+def test_a_finger_that_scrolls_over_the_chart_leaves_the_round(real, visit):
+    address = "#task=reactions-v1&round=90&at=regret"
+    page = visit(real, PHONE, address, has_touch=True, is_mobile=True)
+    before = page.evaluate("scrollY")
+    touch = page.context.new_cdp_session(page)
+    for kind, y in [("Start", 250), ("Move", 245), ("Move", 200), ("Move", 120), ("End", None)]:
+        points = [{"x": 100, "y": y}] if y else []
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    page.wait_for_function("before => scrollY > before", arg=before)
+    assert (page.inner_text("#at"), page.inner_text("#readout")) == ("90", "Values at round 90")
+    assert "round=90" in page.url
 
 
 @pytest.mark.parametrize("width", [PHONE, DESK])
 def test_the_charts_stay_readable_with_every_entry_ticked(real, visit, width):
     page = visit(real, width, "#suite=standard-v0&task=linear-v0")
     page.click("#all")
-    chart, key = (page.locator(part).bounding_box() for part in ("#curves", "#legend"))
-    assert key["y"] - chart["y"] - chart["height"] < 40
+    parts = ("#curves", "#readout", "#legend")
+    chart, heading, key = (page.locator(part).bounding_box() for part in parts)
+    assert heading["y"] - chart["y"] - chart["height"] < 40
     assert key["y"] + key["height"] - chart["y"] < 800
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -222,41 +286,78 @@ def test_the_charts_stay_readable_with_every_entry_ticked(real, visit, width):
     assert labels["eager-kernel-ucb"] == ["51,204", "67.6"]
 
 
-def test_any_two_entries_get_the_verdict_of_a_paired_t_test(real, visit, monkeypatch):
-    page = visit(real, PHONE, "#suite=frontier-v0&task=tuning-v0")
+def test_two_entries_on_a_task_get_the_verdict_of_a_paired_t_test(real, visit):
+    def regret(name):
+        entry = entries.read_entry(RESULTS / FRONTIER_V1.name / f"{name}.json")
+        return np.array(entry.tasks["tuning-v0"].regret)
+
+    page = visit(real, PHONE, "#task=tuning-v0")
+    alone, verdicts = regret("kernel-ucb"), []
     page.select_option("#other", "triggered-kernel-ucb")
-    for name, verdict in [("adaptive-kernel-ucb", "is clearly ahead of"), ("greedy", "ties with")]:
+    for name in ["adaptive-kernel-ucb", "eager-kernel-ucb", "random"]:
         page.select_option("#one", name)
-        assert shown(page, "#verdicts p")[1].startswith(f"On tuning-v0, {name} {verdict} triggered")
+        # The delta method's value on each seed, for a ratio of means.
+        gain = regret("triggered-kernel-ucb") - regret(name)
+        values = (gain.mean() + gain - gain.mean() / alone.mean() * alone) / alone.mean()
+        low, high = stats.ttest_1samp(values, 0).confidence_interval()
+        verdict, difference, *_ = shown(page, "#pairs .current td")
+        assert verdict == ("ahead" if low > 0 else "behind" if high < 0 else "tie")
+        numbers = [float(number) for number in difference.split("±")]
+        assert numbers == pytest.approx([(low + high) / 2, (high - low) / 2], abs=5e-3)
+        verdicts.append(verdict)
+    assert verdicts == ["ahead", "tie", "behind"]
+    assert shown(page, "#verdicts p")[1].startswith("On tuning-v0, random is clearly behind trig")
     page.select_option("#one", "ucb1")
     page.reload()
     assert "no verdict, since ucb1 did not run" in shown(page, "#verdicts p")[0]
 
-    monkeypatch.setattr(entries, "PUBLISHED", RESULTS)
-    (summary,) = summarise(suite=FRONTIER)
-    pairs = [
-        (board.title, a, b)
-        for board in [*summary.columns, *summary.tasks]
-        for a, b in combinations(board.standings, 2)
-    ]
-    found = page.evaluate(
-        """pairs => pairs.map(([title, ...names]) => {
-            const { suite } = view();
-            return compare(...names.map(n => named(named(suite.boards, title).lines, n).scores), suite);
-        })""",  # noqa: E501
-        [(title, a.entry.name, b.entry.name) for title, a, b in pairs],
-    )
-    assert [said["verdict"] for said in found] == [a.against(b)[1] for _, a, b in pairs]
-    low, high = stats.ttest_rel(pairs[0][1].by_seed, pairs[0][2].by_seed).confidence_interval()
-    numbers = [float(number) for number in found[0]["text"].split(" ± ")]
-    assert numbers == pytest.approx([(low + high) / 2, (high - low) / 2], abs=1e-3)
+
+def test_luck_that_cancels_between_tasks_gives_no_verdict(publish, make_entry, folder, visit):
+    up, down = STANDARD.tracks["K-armed"]
+    luck = np.tile([90, 110, 110, 90], 5)
+    tasks = make_entry("a", luck, [up]).tasks | make_entry("a", 200 - luck, [down]).tasks
+    lucky = make_entry("lucky", luck).model_copy(update={"tasks": tasks})
+    publish(lucky, make_entry("steady", [102] * 20))
+    page = visit(write_page(folder / "index.html"), address="#one=lucky&other=steady")
+    (row,) = [row for row in shown(page, "#pairs tr") if row.startswith("K-armed")]
+    # Each task's part has s = 0.005 sqrt(20/19), and t is 2.093: 0.0024 each, and 0.0034 for both.
+    assert row.split()[1:5] == ["tie", "+0.00200", "±", "0.00340"]
+    assert "root sum of squares" in page.inner_text("#method")
+
+
+def test_a_reference_is_marked_everywhere_and_gets_no_verdict(site, visit):
+    page = visit(site, address="#show=oracle&show=best&one=oracle&other=alone")
+    for names in ["#choices span", "#legend .name", "#bars .name"]:
+        assert "oracle (reference)" in shown(page, names)
+    assert page.locator("#one :checked").inner_text() == "oracle (reference)"
+    for one, other in [("oracle", "alone"), ("alone", "oracle")]:
+        page.select_option("#one", one)
+        page.select_option("#other", other)
+        assert "oracle (reference)" in page.inner_text("#verdicts")
+        assert "clearly" not in page.inner_text("#verdicts")
+        assert set(shown(page, "#pairs td:nth-child(2)")) == {"none"}
+
+
+def test_each_part_names_its_suite(site, visit):
+    page = visit(site)
+    for suite in ["frontier-v1", "standard-v0"]:
+        page.select_option("#suite", suite)
+        for heading in ["#tasks", "section h3", "#compare", "#entries"]:
+            assert suite in shown(page, heading)[0]
+
+
+def test_curves_that_hide_one_another_are_named(site, visit):
+    page = visit(site, address="#show=best&show=alone&show=random")
+    assert page.inner_text("#overlaps") == ""
+    page.locator("#choices").get_by_label("twin").check()
+    assert page.inner_text("#overlaps").startswith("The curves of best and twin overlap")
 
 
 def test_a_tasks_leader_is_drawn_and_an_entry_keeps_its_look(real, visit):
-    page = visit(real, address="#suite=frontier-v0&task=needles-v0")
+    page = visit(real, address="#suite=frontier-v1&task=needles-v0")
     leader = shown(page, "section tbody th")[0]
     assert leader in legend(page)
-    assert f"only {len(legend(page))} of the 16 entries" in page.inner_text("#drawn")
+    assert f"{len(legend(page))} of the 16 entries" in page.inner_text("#drawn")
     page.locator("#choices").get_by_label(leader, exact=True).uncheck()
     assert f"Its leader, {leader}, is not drawn" in page.inner_text("#drawn")
 
@@ -270,23 +371,26 @@ def test_a_tasks_leader_is_drawn_and_an_entry_keeps_its_look(real, visit):
 
     armed = colours("#suite=standard-v0&task=armed-v0")
     assert len(set(armed.values())) == len(armed)
-    assert colours("#suite=frontier-v0&task=private-v0") == armed
+    assert colours("#suite=frontier-v1&task=private-v0") == armed
 
 
 @pytest.mark.parametrize("width", [PHONE, DESK])
 def test_a_link_or_a_copied_address_opens_the_same_place_in_a_new_tab(site, visit, width):
-    def in_view(page, selector):
-        return -2 < page.locator(selector).bounding_box()["y"] < 700
-
-    page = visit(site, width, "#suite=frontier-v0")
+    page = visit(site, width, "#suite=frontier-v1")
     for name, place in [("best", "details[open]"), ("Submit", "#submit")]:
         link = page.get_by_role("link", name=name, exact=True).first
         opened = visit(site, width, link.get_attribute("href"))
-        assert state(opened)[0] == "frontier-v0" and in_view(opened, place)
-    assert state(visit(site, width, "#frontier-v0-best"))[0] == "frontier-v0"
+        assert state(opened)[0] == "frontier-v1" and in_view(opened, place)
+    assert state(visit(site, width, "#frontier-v1-best"))[0] == "frontier-v1"
     page.evaluate("byId('regret').scrollIntoView()")
     page.wait_for_url("**at=regret")
-    assert in_view(visit(site, width, page.url[page.url.index("#") :]), "#curves")
+    assert in_view(visit(site, width, fragment(page)), "#curves")
+    page.select_option("#task", "hidden-v0")
+    page.evaluate("document.querySelector('section:not([hidden]) table').scrollIntoView()")
+    page.wait_for_url("**at=table")
+    opened = visit(site, width, fragment(page))
+    assert state(opened)[1] == "hidden-v0" and in_view(opened, ".results:visible")
+    assert not in_view(opened, "#curves")
 
 
 def test_the_slider_keeps_its_round_and_reads_none_sorts_as_no_messages(real, visit):
@@ -295,19 +399,41 @@ def test_the_slider_keeps_its_round_and_reads_none_sorts_as_no_messages(real, vi
     chosen = page.inner_text("#at")
     page.locator("#choices").get_by_label("random").check()
     assert (page.input_value("#round"), page.inner_text("#at")) == ("2", chosen)
-    page.locator(".ranking").get_by_role("button", name="messages").click()
+    page.locator(".ranking:visible").get_by_role("button", name="messages").click()
     silent = ["reads none" in row for row in shown(page, ".ranking tbody tr")]
     assert silent == sorted(silent, reverse=True) and sum(silent) >= 4
 
 
-def test_it_opens_on_frontier_v1_unless_the_reader_gave_an_entry(site, visit, make_entry):
-    alone = {"policy": "kernel-ucb", "parameters": {"beta": 1.0}, "suite": FRONTIER_V1.name}
-    entry = make_entry("alone", [9, 11] * 5, FRONTIER_V1.tracks["real data"], **alone)
-    entries.write_entry(entry, entries.PUBLISHED / FRONTIER_V1.name / "alone.json")
-    entries.write_entry(make_entry("mine", [5] * 20), mine := Path("mine.json"))
-    for given, suite in [([], "frontier-v1"), ([mine], "standard-v0")]:
-        site.write_text(texts(summarise(given))["index.html"], "utf-8")
-        assert state(visit(site))[0] == suite
+def test_it_opens_on_frontier_v1_or_else_with_the_readers_entry_drawn(site, visit, make_entry):
+    assert state(visit(write_page(site)))[0] == "frontier-v1"
+    for tasks, opening in [(STANDARD.tasks, "clusters-v0"), (["geant-v0"], "geant-v0")]:
+        entries.write_entry(make_entry("mine", [2000] * 20, tasks), mine := Path("mine.json"))
+        page = visit(write_page(site, mine))
+        assert state(page)[:2] == ("standard-v0", opening)
+        assert "mine" in legend(page)
+        assert (page.input_value("#one"), page.input_value("#other")) == ("mine", "best")
+
+
+def test_a_withdrawn_suites_entry_has_no_interval_or_verdict(site, visit, make_entry):
+    old = make_entry("old", [90, 110] * 5, FRONTIER_V0.tasks, suite=FRONTIER_V0.name)
+    entries.write_entry(old, Path("old.json"))
+    page = visit(write_page(site, Path("old.json")))
+    assert "frontier-v0 is withdrawn" in shown(page, "p.verdict")[0]
+    assert legend(page) == {"old": "100"}
+    assert shown(page, ".results tbody tr") == ["old\t100\t100\t700\t0.50"]
+    assert "±" not in page.inner_text("body")
+    assert shown(page, "#compare") == shown(page, "#curves polygon") == []
+    page.select_option("#suite", "standard-v0")
+    assert shown(page, "#compare") == ["Compare two entries on standard-v0"]
+
+
+def test_a_negative_regret_is_drawn_below_zero(publish, make_entry, folder, visit):
+    publish(make_entry("ahead", [-450, -550] * 10))
+    page = visit(write_page(folder / "index.html"))
+    assert legend(page)["ahead"] == "-500 ± 24"
+    zero = page.locator("#curves text").get_by_text("0", exact=True).first.bounding_box()
+    end = page.locator("#curves [data-entry=ahead] path").last.bounding_box()
+    assert end["y"] > zero["y"] + 50
 
 
 def test_every_link_leads_somewhere_and_the_tables_need_no_script(real, visit):
@@ -320,24 +446,15 @@ def test_every_link_leads_somewhere_and_the_tables_need_no_script(real, visit):
 
 
 def test_the_commands_that_it_prints_run(real, visit, command, monkeypatch):
-    """test_submitting.py follows the steps for the default suite."""
-    suite, task = "frontier-v0", "tuning-v0"
+    """test_submitting.py follows the steps of Submit."""
     monkeypatch.setattr(entries, "PUBLISHED", RESULTS)
-    page = visit(real, address=f"#suite={suite}")
-    assert state(page)[0] == suite
+    page = visit(real)
     install = page.inner_text("#installing").removesuffix(" && . .venv/bin/activate")
     assert f"{install} && " in (RESULTS.parents[1] / "README.md").read_text("utf-8")  # CI runs it.
-    Path("my_agent.py").write_text(page.inner_text("#agent"))
-    page.locator(".ranking").get_by_role("link", name="coop-kernel-ucb", exact=True).click()
-    cut = ["--task", task, "--workers", "1"]
-    shorter = {"bench": cut, "verify": [*cut, "--reruns", "1", "--fresh", "0"], "leaderboard": []}
-    (mine, _), (leader,), (coop,) = (
-        shown(page, s) for s in (".submitting", ".verifying", "[open] pre")
-    )
-    again, check = coop.splitlines()
-    for line in [*mine.splitlines(), leader, f"{again} --seeds 1", check]:
+    page.locator(".ranking:visible").get_by_role("link", name="kernel-ucb", exact=True).click()
+    (leader,) = shown(page, ".verifying")
+    again, check = shown(page, "[open] pre")[0].splitlines()
+    for line in [f"{again} --seeds 1", *(f"{v} --reruns 1 --fresh 0" for v in (leader, check))]:
         program, *words = shlex.split(line)
-        result = command(*words, *shorter[words[0]])
+        result = command(*words, "--task", "loans-v0", "--workers", "1")
         assert (program, result.exit_code) == ("coopenv", 0), line + result.output
-    board = visit(Path("coopenv-runs/board/index.html").absolute())
-    assert "MyAgent: Plays the arm nearest" in board.inner_text("body")

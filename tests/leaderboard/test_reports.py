@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from markdown_it import MarkdownIt
 
 import leaderboard
 from leaderboard.ranking import entries
-from leaderboard.reports.headline import shares
+from leaderboard.ranking.suite import FRONTIER_V0
 from leaderboard.reports.publish import summarise, texts
 
 HOSTILE = "=</script><img src=x onerror=alert(1)> | [a](b) *c* `d` $e^$ \\input{f} 5% &amp;"
@@ -86,13 +87,14 @@ def test_each_suite_gets_its_tables_and_a_given_entry_says_which_leads(
 
     command("leaderboard", "--to", "both")
     assert overall("both/scores.csv") == {"a": 0.9, "random": 0}
+    assert overall("both/frontier-v1/scores.csv") == {"alone": 0}
     command("leaderboard", "mine.json", "--to", "mine")
     assert overall("mine/scores.csv") == {"mine": 0.5, "alone": 0}
     assert set(leaderboard.standings().name) == {"a", "random"}
     assert set(leaderboard.standings("mine.json").name) == {"mine", "alone"}
-    assert set(leaderboard.standings(suite="frontier-v0").name) == {"alone"}
+    assert set(leaderboard.standings(suite="frontier-v1").name) == {"alone"}
     wrong = command("leaderboard", "mine.json", "--suite", "standard-v0")
-    assert "is of the suite frontier-v0, not of standard-v0" in wrong.stderr
+    assert "is of the suite frontier-v1, not of standard-v0" in wrong.stderr
 
 
 def test_reports_show_the_share_of_playing_alone_and_who_reads_no_messages(publish, make_entry):
@@ -106,11 +108,13 @@ def test_reports_show_the_share_of_playing_alone_and_who_reads_no_messages(publi
     rows = leaderboard.standings().query("board == 'overall'")
     assert list(rows.name) == ["keen", "alone", "deaf", "random"]
     assert list(rows.share) == pytest.approx([0.25, 1, 2, 5])
-    assert list(rows.messages)[:3] == [100, 0, 0]
+    assert list(rows.messages) == [100, 0, 0, 0]
     assert {r.messages[0] for entry in summary.entries for r in entry.tasks.values()} == {100}
-    np.testing.assert_allclose(shares(summary)[1], np.tile([[0.25], [1], [2], [5]], 15))
     found = texts([summary])
-    assert "| deaf | 0.600 ± 0.019 (3) | 2.00 ± 0.00 | reads none |" in found["README.md"]
+    assert (
+        "| deaf | 3 | 0.600 ± 0.019 | 2.00 ± 0.00 | 2.00 ± 0.00 | reads none |"
+        in found["README.md"]
+    )
     assert r"& ${2.00}_{\pm.00}$ & reads none \\" in found["scores.tex"]
 
 
@@ -118,3 +122,50 @@ def test_tiny_regrets_keep_their_digits(publish, make_entry):
     publish(make_entry("tiny", [1.25e-9] * 20))
     for name, content in texts(summarise()).items():
         assert name == "scores.tex" or "1.25e-09" in content
+
+
+def test_each_readme_links_its_own_suites_view_and_files_that_exist(site, frontier_entry, command):
+    entries.write_entry(frontier_entry("alone", [10, 30] * 5), Path("alone.json"))
+    command("leaderboard", "mine.json", "alone.json", "--to", "site")
+    for folder, suite in [(site, "standard-v0"), (site / "frontier-v1", "frontier-v1")]:
+        links = re.findall(r"\]\((.*?)\)", (folder / "README.md").read_text("utf-8"))
+        paths, _, anchors = zip(*(link.partition("#") for link in links), strict=True)
+        assert [(folder / path).is_file() for path in paths] == [True] * 3
+        assert set(anchors) == {"", f"suite={suite}"}
+
+
+def test_an_entrys_commands_name_its_files_where_they_lie_now(publish, make_entry, write):
+    how = {"policy": "code/a.py:A", "command": "coopenv bench 'code/a.py:A(beta=2)' --name A"}
+    entry = make_entry("A", [5] * 20, **how)
+    publish()
+
+    def commands(*given):
+        (summary,) = summarise(given)
+        return summary.repeat_command(entry), summary.verify_command(entry)
+
+    entries.write_entry(entry, path := Path("my entries/a.json").absolute())
+    assert commands(path) == (entry.command, "coopenv verify './my entries/a.json'")
+    write("code/a.py", "")
+    write("my entries/a.py", "")
+    assert commands(path)[0] == "coopenv bench 'my entries/a.py:A(beta=2)' --name A"
+    publish(entry)
+    write("published/standard-v0/a.py", "")
+    assert commands() == (
+        "coopenv bench 'leaderboard/results/standard-v0/a.py:A(beta=2)' --name A",
+        "coopenv verify standard-v0/1",
+    )
+
+
+def test_a_withdrawn_suite_shows_an_entry_with_no_interval_and_takes_no_more(make_entry, command):
+    old = make_entry("old", [90, 110] * 5, FRONTIER_V0.tasks, suite=FRONTIER_V0.name)
+    entries.write_entry(old, Path("old.json"))
+    rows = leaderboard.standings("old.json")
+    assert rows.set_index("board").regret["needles-v0"] == 100
+    assert rows.filter(regex="rank|score|share|margin").isna().all(axis=None)
+    assert command("leaderboard", "old.json", "--to", "old").exit_code == 0
+    for name in ["README.md", "scores.tex"]:
+        text = Path("old", name).read_text("utf-8")
+        assert "is withdrawn" in text and not re.search(r"±|\\pm|leads", text)
+    for words in (["leaderboard"], ["bench", "random"], ["tune", "ucb1"]):
+        refused = command(*words, "--suite", "frontier-v0")
+        assert refused.exit_code == 2 and "is withdrawn" in refused.stderr
