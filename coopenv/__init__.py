@@ -16,8 +16,8 @@ from coopenv.kernels import (
     check_psd,
     pivoted_cholesky,
 )
-from coopenv.loop import play
-from coopenv.network.channels.interface import Deliveries
+from coopenv.loop import metrics, play
+from coopenv.network.channels import Deliveries
 from coopenv.network.graphs import connected_piece
 from coopenv.network.messaging import Messaging
 from coopenv.network.neighbourhoods import Network
@@ -77,6 +77,7 @@ __all__ = [
     "make",
     "make_for",
     "messages",
+    "metrics",
     "pivoted_cholesky",
     "play",
     "policy_seed",

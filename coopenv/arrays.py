@@ -11,14 +11,24 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 
 # Arms that never change are copied for each agent or each round only up to this size.
 LARGE_BYTES = 2**25
+# Inboxes hold their numbers as float32.
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Returns `np.asarray(value)`, with the dtype `object` if its rows have unequal lengths."""
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.fromiter(value, dtype=object)
 
 
 def read_only(array: _Array) -> _Array:
     """Returns a copy that cannot be written to, for facts that many readers share."""
     copy = array.copy()
-    copy.flags.writeable = False
+    copy.setflags(write=False)
     return copy
 
 

@@ -19,8 +19,8 @@ class Briefing(Facts, Conditions):
     """The problem's `Facts` (kernels, contexts, units), and the sizes and rules of the episode.
 
     It also has the channels' settings: `jitter`, `budget`, `liars`, `attack`, `deceived`,
-    `activity`, `privacy`, `clip`, `server` and `exchanges`. Under privacy, `noise_scale` includes
-    the noise that it adds.
+    `activity`, `may_sleep`, `privacy`, `clip`, `server` and `exchanges`. Under privacy,
+    `noise_scale` includes the noise that it adds.
 
     Attributes:
         agents: the agents' names; an agent's index is its place here.
@@ -29,6 +29,8 @@ class Briefing(Facts, Conditions):
         horizon: T, the number of rounds.
         network: the graph, gamma, neighbourhoods and delays.
         messaging: what agents may choose about their messages.
+        shared_seed: a seed that all agents and the server have, for draws that they make in common.
+            It differs between episodes, and tells nothing of the env's draws.
     """
 
     agents: tuple[str, ...]
@@ -37,6 +39,7 @@ class Briefing(Facts, Conditions):
     horizon: int
     network: Network
     messaging: Messaging
+    shared_seed: int = 0
 
     def __repr__(self) -> str:
         sizes = f"{len(self.agents)} agents, {self.num_arms} arms of {self.arm_dim} numbers"
@@ -111,7 +114,7 @@ def settings(conditions: Conditions, network: Network, messaging: Messaging) -> 
         chosen["link_failure"] = network.link_failure
     for option in fields(Conditions):
         value, default = (getattr(of, option.name) for of in (conditions, Conditions))
-        if not np.array_equal(value, default):
+        if option.name != "may_sleep" and not np.array_equal(value, default):
             chosen[option.name] = value
     return [f"{name}={_short(value)}" for name, value in chosen.items()]
 

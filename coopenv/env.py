@@ -3,8 +3,9 @@
 import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -12,27 +13,31 @@ from gymnasium.spaces import Box, Space
 from pettingzoo import ParallelEnv
 
 from coopenv import checks, spaces
-from coopenv.actions import Choices, action_space, read_actions, read_stacked_actions
+from coopenv.actions import action_space, check_actions, stack_actions
 from coopenv.arrays import BoolArray, FloatArray, IndexArray
 from coopenv.briefing import Briefing, settings
-from coopenv.conditions import Conditions, checked_conditions, disturbs_delivery
+from coopenv.conditions import (
+    Activity,
+    AttackOption,
+    Conditions,
+    checked_channels,
+    checked_conditions,
+)
 from coopenv.episode import Episode, EpisodeLog
-from coopenv.network.channels.interface import Channel, channels_of
-from coopenv.network.channels.liars import AttackOption
-from coopenv.network.channels.links import last_hops
-from coopenv.network.inboxes import InboxLayout
+from coopenv.network.channels import Channel
+from coopenv.network.delivery import InboxLayout
+from coopenv.network.links import last_hops
 from coopenv.network.messaging import Messaging
 from coopenv.network.neighbourhoods import Network
-from coopenv.network.packets import Packet
-from coopenv.problems.checked import CheckedInstance, problem_sizes
+from coopenv.network.packets import MAX_EXCHANGES, Packet
+from coopenv.problems.checked import CheckedInstance, problem_sizes, with_public_prior
 from coopenv.problems.protocol import Problem
 from coopenv.render.renderer import FRAMES_PER_SECOND, Renderer
-from coopenv.run import Run, Setting, fixed_pool, told_of
+from coopenv.run import Run, Setting, facts_and_conditions
 from coopenv.seeding import Streams, env_seeds
 
 _Infos = dict[str, dict[str, float]]
-# Federated papers take a synchronisation to be instant. This is enough for three round trips.
-_EXCHANGES_WITH_A_SERVER = 8
+_Result = TypeVar("_Result")
 
 
 class CoopEnv(ParallelEnv):  # type: ignore[misc]
@@ -49,7 +54,8 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
 
     Reward: F(x, z_v) + noise. `infos[agent]["regret"]` is the round's pseudo-regret, from F.
 
-    All agents are truncated after `max_cycles` rounds, as that stood at `reset`.
+    All agents are truncated after `max_cycles` rounds, as that stood at `reset`. An error in the
+    problem, a channel or a schedule ends the episode at once.
 
     `reset_stacked` and `step_stacked` play the same episode with arrays in place of the dicts.
 
@@ -86,21 +92,23 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         liars: int = 0,
         attack: AttackOption | None = None,
         deceived: bool = False,
-        activity: float | FloatArray | None = None,
+        activity: Activity | None = None,
         privacy: float | None = None,
         clip: tuple[float, float] | None = None,
         server: bool = False,
         exchanges: int | None = None,
     ) -> None:
         self.max_cycles = checks.whole_number("max_cycles", max_cycles, at_least=1)
-        self.problem = problem
-        num_arms, arm_dim = problem_sizes(problem)
-        self._problem_seed, self._flatten = problem_seed, checks.flag("flatten", flatten)
         self.render_mode = render_mode
         if render_mode is not None:
             checks.known("render_mode", render_mode, self.metadata["render_modes"])
+        self._problem_seed = problem_seed
+        self._flatten = checks.flag("flatten", flatten)
+        num_arms, arm_dim = problem_sizes(problem)
+        packets = messaging.mode == "packets"
+        instant = exchanges is None and checks.flag("server", server)
         if exchanges is None:
-            exchanges = _EXCHANGES_WITH_A_SERVER if server else 1
+            exchanges = MAX_EXCHANGES if instant else 1
         asked = Conditions(
             jitter=jitter,
             budget=budget,
@@ -113,28 +121,41 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
             server=server,
             exchanges=exchanges,
         )
-        conditions, channels = checked_conditions(asked, len(graph)), channels_of(channel)
-        packets = messaging.mode == "packets"
-        if packets and (conditions.jitter or channels):
-            raise ValueError(
-                f"{'jitter' if conditions.jitter else 'channel'} acts on samples and payloads, so "
-                "it cannot go with messaging='packets', which a policy with talk needs"
-            )
+        conditions = checked_conditions(asked, len(graph))
+        channels = checked_channels(channel)
+        self.problem = problem if privacy is None else with_public_prior(problem, conditions.clip)
 
         self.network = network = Network(
             graph,
             gamma,
             link_failure=link_failure,
-            silence=messaging.mode != "always",
-            disturbed=bool(channels) or disturbs_delivery(conditions),
+            silence=messaging.mode != "always" or budget is not None,
+            # Privacy and deceived liars change a reward before it is sent, so its copies are alike.
+            disturbed=bool(channels or jitter or (liars and not deceived)),
         )
-        if (parts := nx.number_connected_components(network.graph)) > 1 and not (
-            packets and conditions.server
-        ):
+        parts = nx.number_connected_components(network.graph)
+        if parts > 1 and not (packets and server):
             warnings.warn(
                 f"The graph is disconnected: no message passes between its {parts} components",
                 stacklevel=4,
             )
+        layout = InboxLayout(
+            Network(network.graph, 0) if packets else network,
+            pad=checks.flag("pad_inbox", pad_inbox),
+            floats_per_row=(arm_dim + messaging.payload_size) * (2 if flatten else 1),
+            blocks=1 if packets else conditions.jitter + 1,
+        )
+        reach = 1 if packets else network.max_delay
+        hops = last_hops(network, reach) if network.link_failure else None
+
+        # A trial draw shows what the observations hold, and refuses now what an episode would.
+        trial = self._draw_instance(env_seeds(0), may_sleep=True)
+        may_sleep = trial.try_round() or activity is not None
+        network.guaranteed &= not may_sleep
+        self._context_dim = trial.context_dim
+        facts_and_conditions(trial, conditions)
+        EpisodeLog(self.max_cycles, len(graph), arm_dim, trial)
+
         self.possible_agents = [f"agent_{v}" for v in range(network.num_agents)]
         self.agents: list[str] = []
         self._index = {agent: v for v, agent in enumerate(self.possible_agents)}
@@ -143,31 +164,19 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
             num_arms=num_arms,
             arm_dim=arm_dim,
             network=network,
-            layout=InboxLayout(
-                Network(network.graph, 0) if packets else network,
-                pad=checks.flag("pad_inbox", pad_inbox),
-                floats_per_row=(arm_dim + messaging.payload_size) * (2 if flatten else 1),
-                blocks=conditions.jitter + 1,
-            ),
+            layout=layout,
             messaging=messaging,
-            conditions=conditions,
+            conditions=replace(conditions, may_sleep=may_sleep),
             channels=channels,
-            last_hops=last_hops(network) if network.link_failure and not packets else None,
+            instant=instant,
+            last_hops=hops,
         )
-
-        # A trial draw refuses a graph that does not fit now, and shows whether z is told.
-        trial = self._draw_instance(env_seeds(0))
-        trial.warn_of_rounding()
-        self._context_dim = trial.context_dim
-        told_of(conditions, trial)
-        EpisodeLog.check_memory(self.max_cycles, len(graph), arm_dim, fixed_pool(trial.facts))
         self._observation_spaces: dict[int, Space[Any]] = {}
         self._action_spaces: dict[int, Space[Any]] = {}
-
         self._seeds: np.random.SeedSequence | None = None
         self._run: Run | None = None
-        self._finished: Callable[[], Episode] | None = None
-        self._renderer = Renderer(network, render_mode) if render_mode else None
+        self._finished: EpisodeLog | None = None
+        self._renderer = Renderer(network, render_mode, reach) if render_mode else None
 
     def __repr__(self) -> str:
         setting, run = self._setting, self._run
@@ -197,7 +206,9 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], _Infos]:
         """Plays one round. Bad actions raise a ValueError and change nothing."""
-        observations, y, regret = self._advance(read_actions, actions)
+        self._running("step")
+        stacked = stack_actions(actions, self._setting.agents, self._setting.messaging)
+        observations, y, regret = self._advance(stacked)
         agents = self.possible_agents
         return (
             self._by_agent(observations),
@@ -218,12 +229,16 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
             sent: a list of packets for each sender, who is an agent's name or `SERVER`.
 
         Returns:
-            The packets for each listener who gets any, by sender's index with the server's last.
-            They belong to the next exchange, which may be the next round's first.
+            The packets for each listener who gets any: late ones first, and then by sender's index
+            with the server's last. They belong to the next exchange, which may be the next round's
+            first.
         """
-        if (exchanges := self._running("exchange").exchanges) is None:
+        run = self._running("exchange")
+        if run.exchanges is None:
             raise ValueError("exchange needs an env made with messaging='packets'")
-        return exchanges.exchange(sent)
+        if run.briefing.liars and not run.briefing.deceived:
+            raise ValueError("Packets would get round the liars' false rewards; set deceived=True")
+        return self._or_end(run.exchanges.exchange, run.exchanges.check(sent))
 
     def reset_stacked(self, seed: int | None = None) -> tuple[Any, dict[str, FloatArray]]:
         """Does as `reset`, and returns the observations and infos with a leading agent axis.
@@ -239,7 +254,7 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[Any, FloatArray, BoolArray, BoolArray, dict[str, FloatArray]]:
         """Does as `step`, with a leading agent axis. `briefing.actions` builds the actions."""
         self._check_stackable()
-        observations, y, regret = self._advance(read_stacked_actions, actions)
+        observations, y, regret = self._advance(actions)
         never, over = np.zeros(len(y), dtype=bool), np.full(len(y), not self.agents)
         return self._together(observations), y.copy(), never, over, {"regret": regret}
 
@@ -256,13 +271,21 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
     @property
     def episode(self) -> Episode:
         """A copy of the rounds played since `reset`."""
-        return self._started("episode").recorded()()
+        return self._started("episode").log.episode()
 
-    @cached_property
+    @property
     def last_episode(self) -> Episode | None:
-        """The last episode that ran to its end, or None. It survives `reset`."""
-        finished, self._finished = self._finished, None
-        return None if finished is None else finished()
+        """A copy of the last episode that ran to its end, or None. It survives `reset`."""
+        return None if self._finished is None else self._finished.episode()
+
+    @property
+    def has_metrics(self) -> bool:
+        """Whether this episode's problem has metrics of its own, which `coopenv.metrics` gives."""
+        return self._started("has_metrics").instance.has_metrics
+
+    def metrics(self, reports: Mapping[str, Mapping[str, Any]]) -> dict[str, float | None]:
+        """Returns the problem's own metrics so far, given each agent's `diagnostics()` by name."""
+        return self._started("metrics").instance.metrics(self.episode, reports)
 
     @cached_property
     def state_space(self) -> Box:
@@ -321,33 +344,41 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         # Spawning moves a series on, so it is done on a copy until nothing more can fail.
         seeds = copy.deepcopy(self._seeds) if seed is None and self._seeds else env_seeds(seed)
         streams = Streams(seeds)
-        instance = self._draw_instance(streams.seeds("problem"))
+        instance = self._draw_instance(streams.seeds("problem"), self._setting.conditions.may_sleep)
         if instance.context_dim != self._context_dim:
             raise ValueError("The problem's contexts must have the same shape in every draw")
         run = Run(self._setting, instance, horizon, streams)
 
-        self._run, self._seeds, self.agents = run, seeds, self.possible_agents[:]
+        self._run = run
+        self._seeds = seeds
+        self.agents = self.possible_agents[:]
         if self.render_mode == "human":
             self.render()
         return spaces.stack(run.own(), run.delivery.empty_inboxes(), self._setting.layout)
 
-    def _advance(
-        self, read: Callable[..., Choices], actions: Any
-    ) -> tuple[spaces.Observation, FloatArray, FloatArray]:
+    def _advance(self, stacked: Any) -> tuple[spaces.Observation, FloatArray, FloatArray]:
         run, setting = self._running("step"), self._setting
         if run.exchanges is not None and not run.exchanges.done:
             raise RuntimeError(
                 "With messaging='packets', call env.exchange before each step, or no agent would "
                 "ever hear another. coopenv.play(env, policy) does so."
             )
-        choices = read(actions, setting.agents, setting.num_arms, setting.messaging)
-        inboxes, y, regret = run.step(choices)
+        actions = check_actions(stacked, setting.agents, setting.num_arms, setting.messaging)
+        inboxes, y, regret = self._or_end(run.step, actions)
         if run.log.rounds == run.briefing.horizon:
-            self.agents, self._finished = [], run.recorded()
-            self.__dict__.pop("last_episode", None)
+            self.agents = []
+            self._finished = run.log
         if self.render_mode == "human":
             self.render()
         return spaces.stack(run.own(), inboxes, setting.layout), y, regret
+
+    def _or_end(self, play: Callable[[Any], _Result], moves: Any) -> _Result:
+        """Returns `play(moves)`. An error leaves a round half played, and so ends the episode."""
+        try:
+            return play(moves)
+        except BaseException:
+            self.agents = []
+            raise
 
     def _started(self, what: str) -> Run:
         if self._run is None:
@@ -355,24 +386,26 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         return self._run
 
     def _running(self, what: str) -> Run:
-        if (run := self._started(what)).log.rounds == run.briefing.horizon:
+        run = self._started(what)
+        if not self.agents:
             raise RuntimeError(f"The episode is over: call reset before another {what}")
         return run
 
     def _index_of(self, agent: str) -> int:
-        return self._index[
-            agent if agent in self._index else checks.known("agent", agent, self._index)
-        ]
+        if agent not in self._index:
+            checks.known("agent", agent, self._index)
+        return self._index[agent]
 
-    def _draw_instance(self, seeds: np.random.SeedSequence) -> CheckedInstance:
+    def _draw_instance(self, seeds: np.random.SeedSequence, may_sleep: bool) -> CheckedInstance:
         if self._problem_seed is not None:  # The F that `reset(seed=problem_seed)` would draw.
             seeds = env_seeds(self._problem_seed, "problem_seed").spawn(1)[0]
-        return CheckedInstance(self.problem, self.network.graph, np.random.default_rng(seeds))
+        rng = np.random.default_rng(seeds)
+        return CheckedInstance(self.problem, self.network.graph, rng, may_sleep=may_sleep)
 
     def _by_agent(self, stacked: spaces.Observation) -> dict[str, Any]:
         observations: list[Any] = spaces.split_by_agent(stacked)
         if self._flatten:
-            observations = list(map(spaces.flatten, observations))
+            observations = [spaces.flatten(observation) for observation in observations]
         return dict(zip(self.possible_agents, observations, strict=True))
 
     def _together(self, stacked: spaces.Observation) -> Any:

@@ -1,7 +1,7 @@
 """What happened in an episode."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from coopenv import checks
 from coopenv.arrays import LARGE_BYTES, BoolArray, FloatArray, IndexArray
+from coopenv.network.messaging import Bill
+from coopenv.problems.checked import CheckedInstance
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -20,16 +22,18 @@ class Episode:
         arms: the index of the arm played.
         rewards: the reward y.
         regret: that round's pseudo-regret: the best mean on offer less the played arm's mean.
-            It is 0 for a deceived liar, and a problem with `outcome` gives its own.
+            It is 0 for a sleeper and a deceived liar, unless `has_outcome`.
         x: the vector of the arm played, (rounds, agents, d).
         sent: whether the agent sent anything, a sample, a payload or a packet.
         messages: the deliveries to other agents or the server, those of the last round included.
         scalars: the numbers in those: 2 for the round and the sender, d + 1 for a sample,
             `payload_size` for a payload, and the numbers of a packet's data.
-        awake: whether the agent played. Where it slept, `arms` is -1, and `rewards`, `regret` and
-            `x` are 0.
+        messages_by_round: the deliveries in each round, (rounds,).
+        scalars_by_round: the numbers in those, (rounds,).
+        awake: whether the agent played. Where it slept, `arms` is -1, and `rewards` and `x` are 0.
         optimum: the value that each agent's regret is measured against, (agents,), if the problem
             states one; else None.
+        has_outcome: whether `regret` is as the problem's `outcome` returned it.
     """
 
     arms: IndexArray
@@ -39,12 +43,11 @@ class Episode:
     sent: BoolArray
     messages: int
     scalars: int
-    awake: BoolArray = field(default_factory=lambda: np.empty(0, dtype=bool))
+    messages_by_round: IndexArray
+    scalars_by_round: IndexArray
+    awake: BoolArray
     optimum: FloatArray | None = None
-
-    def __post_init__(self) -> None:
-        if not self.awake.size:
-            object.__setattr__(self, "awake", np.ones(np.shape(self.arms), dtype=bool))
+    has_outcome: bool = False
 
     def __repr__(self) -> str:
         rounds, agents = np.shape(self.regret)
@@ -79,13 +82,28 @@ def _vectors(pool: FloatArray, arms: IndexArray) -> FloatArray:
 
 
 class EpisodeLog:
-    """Collects an episode round by round. With a fixed `pool` of arms, their indices say all."""
+    """Collects an episode round by round. With fixed arms, their indices say all.
+
+    Attributes:
+        rounds: how many have been played.
+        bill: the traffic so far, to which messages and packets add as they arrive.
+    """
 
     def __init__(
-        self, horizon: int, num_agents: int, arm_dim: int, pool: FloatArray | None
+        self, horizon: int, num_agents: int, arm_dim: int, instance: CheckedInstance
     ) -> None:
-        self.check_memory(horizon, num_agents, arm_dim, pool)
-        self.rounds, self._pool = 0, pool
+        self._pool = instance.facts.arm_pool if instance.facts.fixed_arms else None
+        bytes_per_play = 26 + 4 * (arm_dim if self._pool is None else 1)
+        checks.fits_in_memory(
+            f"The log of {horizon:,} rounds of {num_agents:,} agents",
+            2 * horizon * num_agents * bytes_per_play,  # The log, and a reader's copy.
+            remedy="Lower max_cycles.",
+        )
+        self.rounds = 0
+        self.bill = Bill()
+        self._optimum = instance.optimum
+        self._has_outcome = instance.has_outcome
+        self._totals = np.zeros((2, horizon + 1), dtype=np.int64)  # The bill before each round.
         shape = (horizon, num_agents)
         self._columns: dict[str, NDArray[Any]] = {
             "arms": np.zeros(shape, dtype=np.intp),
@@ -94,42 +112,34 @@ class EpisodeLog:
             "sent": np.zeros(shape, dtype=bool),
             "awake": np.zeros(shape, dtype=bool),
         }
-        if pool is None:
+        if self._pool is None:
             self._columns["x"] = np.zeros((*shape, arm_dim), dtype=np.float32)
 
-    @staticmethod
-    def check_memory(horizon: int, num_agents: int, arm_dim: int, pool: FloatArray | None) -> None:
-        """Raises a MemoryError if a log of these sizes cannot fit."""
-        bytes_per_play = 26 + 4 * (arm_dim if pool is None else 1)
-        checks.fits_in_memory(
-            f"The log of {horizon:,} rounds of {num_agents:,} agents",
-            2 * horizon * num_agents * bytes_per_play,  # The log, and a reader's copy.
-            remedy="Lower max_cycles.",
-        )
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """Returns a view of one of Episode's arrays."""
+        return self._columns[name][: self.rounds]
 
     def append(self, **row: FloatArray | IndexArray | BoolArray) -> None:
-        """Adds a round, with one value for each of Episode's arrays."""
+        """Adds a round, with one value for each of Episode's arrays of agents."""
         for name, column in self._columns.items():
             column[self.rounds] = row[name]
         self.rounds += 1
+        self._totals[:, self.rounds] = self.bill.messages, self.bill.scalars
 
-    def regret_by_agent(self) -> FloatArray:
-        """Returns each agent's regret so far."""
-        return np.asarray(self._columns["regret"][: self.rounds].sum(axis=0))
-
-    def asleep(self) -> BoolArray:
-        """Returns for each agent whether it slept in the last round, if there was one."""
-        asleep: BoolArray = ~self._columns["awake"][self.rounds - 1] & (self.rounds > 0)
-        return asleep
-
-    def episode(self, *, messages: int, scalars: int, optimum: FloatArray | None) -> Episode:
+    def episode(self) -> Episode:
         """Returns a copy of the rounds so far."""
-        rest: dict[str, Any] = {"messages": messages, "scalars": scalars, "optimum": copy(optimum)}
-        arrays: dict[str, Any] = {
-            k: rows[: self.rounds].copy() for k, rows in self._columns.items()
-        }
+        known: dict[str, Any] = {name: self[name].copy() for name in self._columns}
+        messages, scalars = np.diff(self._totals[:, : self.rounds + 1])
+        known.update(
+            messages=self.bill.messages,
+            scalars=self.bill.scalars,
+            messages_by_round=messages,
+            scalars_by_round=scalars,
+            optimum=copy(self._optimum),
+            has_outcome=self._has_outcome,
+        )
         if self._pool is not None:
-            if arrays["arms"].size * self._pool[0].nbytes > LARGE_BYTES:
-                return _PoolEpisode.of(self._pool, **arrays, **rest)
-            arrays["x"] = _vectors(self._pool, arrays["arms"])
-        return Episode(**arrays, **rest)
+            if known["arms"].size * self._pool[0].nbytes > LARGE_BYTES:
+                return _PoolEpisode.of(self._pool, **known)
+            known["x"] = _vectors(self._pool, known["arms"])
+        return Episode(**known)

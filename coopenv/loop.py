@@ -10,7 +10,7 @@ from coopenv.briefing import Briefing
 from coopenv.env import CoopEnv
 from coopenv.episode import Episode
 from coopenv.network.packets import SERVER, Packet
-from coopenv.policy import Policy, check_policy, require_messaging
+from coopenv.policy import Policy, check_policy, report_of, require_messaging
 from coopenv.seeding import policy_seed
 from coopenv.spaces import Observation
 
@@ -60,6 +60,21 @@ def play(
     return episode
 
 
+def metrics(env: CoopEnv, policy: Policy) -> dict[str, float | None]:
+    """Returns the problem's own metrics for the rounds so far, by name; empty if it has none.
+
+    The problem's instance computes them as `metrics(episode, reports)`. `reports` is what the
+    policy's method `reports()` returns, as `PerAgent`'s does. A policy without that method reports
+    its own `diagnostics()` for every agent.
+    """
+    if not env.unwrapped.has_metrics:
+        return {}
+    ask = getattr(policy, "reports", None)
+    reports = ask() if callable(ask) else dict.fromkeys(env.possible_agents, report_of(policy))
+    found: dict[str, float | None] = env.unwrapped.metrics(reports)
+    return found
+
+
 def _exchanges(
     env: CoopEnv,
     policy: Any,
@@ -70,8 +85,10 @@ def _exchanges(
     """Plays a round's exchanges. It takes and returns the packets that are still on their way."""
     everyone = (*briefing.agents, SERVER) if briefing.server else briefing.agents
     packets = {name: packets.get(name, []) for name in everyone}
+    exchange = _outermost(env, "exchange")
     for _ in range(briefing.exchanges):
-        if not (packets := _outermost(env, "exchange")(policy.talk(observations, packets))):
+        packets = exchange(policy.talk(observations, packets))
+        if not packets:
             break
     return packets
 

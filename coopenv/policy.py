@@ -134,6 +134,13 @@ class PerAgent:
                 )
         return sent
 
+    def reports(self) -> dict[str, Mapping[str, Any]]:
+        """Returns each agent's own `diagnostics()` by name, and the server's if it has any."""
+        reports = {name: report_of(agent) for name, agent in self.agents.items()}
+        if of_server := report_of(self.server):
+            reports[SERVER] = of_server
+        return reports
+
     def diagnostics(self) -> dict[str, float | None]:
         """Returns the mean of each value in the agents' own `diagnostics()`, and the server's.
 
@@ -142,11 +149,12 @@ class PerAgent:
         """
         values: dict[str, list[float]] = {}
         for agent in self.agents.values():
-            for name, value in _diagnostics(agent).items():
+            for name, value in checks.diagnostics(report_of(agent)).items():
                 values.setdefault(name, []).extend([] if value is None else [value])
         self._counts = {name: len(each) for name, each in values.items()}
         means = {name: fmean(each) if each else None for name, each in values.items()}
-        if both := means.keys() & (of_server := _diagnostics(self.server)).keys():
+        of_server = checks.diagnostics(report_of(self.server))
+        if both := means.keys() & of_server.keys():
             raise ValueError(f"The agents and the server both report {min(both)!r}; rename one")
         return means | of_server
 
@@ -163,9 +171,10 @@ class PerAgent:
         return kind, parameters
 
 
-def _diagnostics(owner: object) -> dict[str, float | None]:
+def report_of(owner: object) -> Mapping[str, Any]:
+    """Returns the `diagnostics()` of an agent, a server or a policy; empty if it has none."""
     ask = getattr(owner, "diagnostics", None)
-    return checks.diagnostics(ask()) if callable(ask) else {}
+    return ask() if callable(ask) else {}
 
 
 def require_messaging(policy: object, briefing: Briefing) -> None:

@@ -1,31 +1,25 @@
 """One episode of an environment, as arrays with a row for each agent."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coopenv.actions import Choices
-from coopenv.arrays import FloatArray, IndexArray
+from coopenv.actions import Actions
+from coopenv.arrays import BoolArray, FloatArray, IndexArray, as_array
 from coopenv.briefing import Briefing
-from coopenv.conditions import Conditions
-from coopenv.episode import Episode, EpisodeLog
-from coopenv.network.channels.activity import Activity
-from coopenv.network.channels.budget import Budget
-from coopenv.network.channels.interface import Channel
-from coopenv.network.channels.jitter import Jitter
-from coopenv.network.channels.liars import Liars, NamedAttack, draw_liars
-from coopenv.network.channels.links import FailingLinks, LastHops
-from coopenv.network.channels.privacy import randomiser
-from coopenv.network.delivery import Delivery
-from coopenv.network.inboxes import Inboxes, InboxLayout
-from coopenv.network.messaging import Messaging, Outbox
+from coopenv.conditions import Activity, Conditions
+from coopenv.episode import EpisodeLog
+from coopenv.network.channels import Carrier, Channel, Routes
+from coopenv.network.delivery import Delivery, Inboxes, InboxLayout, Outbox
+from coopenv.network.liars import Liars, NamedAttack
+from coopenv.network.links import FailingLinks, LastHops
+from coopenv.network.messaging import Messaging, message_scalars
 from coopenv.network.neighbourhoods import Network
-from coopenv.network.packets import Exchanges
+from coopenv.network.packets import SERVER, Address, Exchanges
+from coopenv.network.privacy import randomiser
 from coopenv.problems.checked import CheckedInstance
 from coopenv.problems.protocol import Facts
 from coopenv.seeding import Streams
@@ -33,7 +27,12 @@ from coopenv.seeding import Streams
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setting:
-    """What all of an env's episodes have in common."""
+    """What all of an env's episodes have in common.
+
+    Attributes:
+        instant: whether exchanges of packets go on until nobody sends.
+        last_hops: the hops that failing links may cut, if links fail.
+    """
 
     agents: tuple[str, ...]
     num_arms: int
@@ -43,6 +42,7 @@ class Setting:
     messaging: Messaging
     conditions: Conditions
     channels: tuple[Channel, ...]
+    instant: bool
     last_hops: LastHops | None
 
 
@@ -53,85 +53,80 @@ class Run:
         arms: this round's decision sets, (M, K, d).
         means: their true means, (M, K).
         lies: for each agent, whether it is a liar.
+        carrier: what acts on messages or packets as they travel, if anything does.
         exchanges: the packets, if the messaging has them.
     """
 
     def __init__(
         self, setting: Setting, instance: CheckedInstance, horizon: int, streams: Streams
     ) -> None:
-        num_agents, told = len(setting.agents), told_of(setting.conditions, instance)
+        num_agents = len(setting.agents)
+        self.instance = instance
         self.briefing = briefing = Briefing(
-            **told,
+            **facts_and_conditions(instance, setting.conditions),
             agents=setting.agents,
             num_arms=setting.num_arms,
             arm_dim=setting.arm_dim,
             horizon=horizon,
             network=setting.network,
             messaging=setting.messaging,
+            shared_seed=streams.shared_seed(),
         )
-        self._instance, self._agents = instance, np.arange(num_agents)
-        self._everyone = np.ones(num_agents, dtype=bool)
-        self._arms_rng, self._noise_rng = streams.rng("arms"), streams.rng("noise")
-        self._contexts = None
-        if briefing.contexts is not None:
-            self._contexts = briefing.contexts.astype(np.float32)
-
-        self._privacy = self._activity = self._budget = None
-        if briefing.privacy is not None:
-            self._privacy = randomiser(briefing.privacy, briefing.clip), streams.rng("privacy")
+        self.log = EpisodeLog(horizon, num_agents, setting.arm_dim, instance)
+        self._agents = np.arange(num_agents)
+        self._contexts = None if briefing.contexts is None else briefing.contexts.astype(np.float32)
+        self._budget = None if briefing.budget is None else np.full(num_agents, briefing.budget)
+        self._rngs = {"arms": streams.rng("arms"), "noise": streams.rng("noise")}
         if briefing.activity is not None:
-            self._activity = Activity(briefing.activity, num_agents, streams.rng("activity"))
-        if briefing.budget is not None:
-            self._budget = Budget(briefing.budget, num_agents)
-        self.lies, self._liars = ~self._everyone, None
+            self._rngs["activity"] = streams.rng("activity")
+        if briefing.privacy is not None:
+            self._rngs["privacy"] = streams.rng("privacy")
+            self._randomise = randomiser(briefing.privacy, briefing.clip)
+        self.lies = np.zeros(num_agents, dtype=bool)
         if briefing.liars:
-            liars = draw_liars(briefing.liars, num_agents, streams.rng("liars"))
+            # Under one seed, more liars include the fewer.
+            liars = np.argsort(streams.rng("liars").permutation(num_agents))[: briefing.liars]
             self.lies[liars] = True
-            self._liars = _liars(briefing, liars, streams), streams.rng("attack")
-        jitter = Jitter(setting.layout, streams.rng("jitter")) if briefing.jitter else None
+            self._liars = _with_attacks(liars, briefing, streams)
+            self._rngs["attack"] = streams.rng("attack")
 
-        self.exchanges = None
-        if setting.messaging.mode == "packets":
-            self.exchanges = Exchanges(
-                setting.network,
-                setting.agents,
-                server=briefing.server,
-                limit=briefing.exchanges,
-                budget=self._budget,
-                rng=streams.rng("links"),
-            )
-
-        self.log = EpisodeLog(horizon, num_agents, setting.arm_dim, fixed_pool(instance.facts))
-        self.arms, self.means = instance.decision_sets(self._arms_rng)
-        channels = self._channels(setting, streams)
+        packets = setting.messaging.mode == "packets"
+        self.carrier = None
+        if setting.network.disturbed or setting.network.link_failure:
+            self.carrier = self._carrier(setting, streams)
+        self.exchanges = self._exchanges(setting) if packets else None
+        # With packets, an inbox has only the agent's own sample, and nothing acts on that.
+        carrier = None if packets else self.carrier
         self.delivery = Delivery(
-            setting.layout,
-            setting.messaging,
-            arm_dim=setting.arm_dim,
-            channels=channels,
-            jitter=jitter,
+            setting.layout, setting.messaging, setting.arm_dim, carrier, self.log.bill
         )
-        parts = [self.delivery, self._activity, self._budget, jitter, *(c for c, _ in channels)]
-        self._parts = [part for part in parts if isinstance(getattr(part, "__dict__", 0), dict)]
-        self._generators = streams.made
+        self._active = np.ones(num_agents, dtype=bool)
+        self._begin_round(0)
 
-    def step(self, choices: Choices) -> tuple[Inboxes, FloatArray, FloatArray]:
-        """Plays a round, and returns the inboxes, rewards and regrets.
+    def step(self, actions: Actions) -> tuple[Inboxes, FloatArray, FloatArray]:
+        """Plays a round, and returns the inboxes, rewards and regrets."""
+        arms, send, send_payload, payload = actions
+        awake = self._awake
+        x = self.arms[self._agents, arms]
+        y, regret = self._outcome(arms, x)
+        if self.briefing.may_sleep:
+            arms = np.where(awake, arms, -1)
+            x = np.where(awake[:, None], x, 0)
+            y = np.where(awake, y, 0)
+            send, send_payload = send & awake, send_payload & awake
+        if self._budget is not None:
+            # A message is charged once, however many hear it, and is sent whole or not at all.
+            sizes = {"arm_dim": x.shape[1], "payload_size": payload.shape[1]}
+            cost = message_scalars(send | send_payload, send, send_payload, **sizes)
+            paid = cost <= self._budget
+            self._budget -= cost * paid
+            send, send_payload = send & paid, send_payload & paid
 
-        The problem and the channels may be a user's, and may raise. Then every generator and every
-        part's attributes are put back, so the round can be played again.
-        """
-        states = [rng.bit_generator.state for rng in self._generators]
-        attributes = [vars(part).copy() for part in self._parts]
-        try:
-            return self._play(choices)
-        except BaseException:
-            for rng, state in zip(self._generators, states, strict=True):
-                rng.bit_generator.state = state
-            for part, before in zip(self._parts, attributes, strict=True):
-                vars(part).clear()
-                vars(part).update(before)
-            raise
+        inboxes = self.delivery.step(Outbox(x, y, awake, send, payload, send_payload))
+        sent = send | send_payload if self.exchanges is None else self.exchanges.end_round()
+        self._begin_round(self.log.rounds + 1)
+        self.log.append(arms=arms, rewards=y, regret=regret, x=x, sent=sent, awake=awake)
+        return inboxes, y, regret
 
     def own(self) -> dict[str, NDArray[Any]]:
         """Returns all that agents observe but the inbox. What is writable is a fresh copy."""
@@ -140,93 +135,76 @@ class Run:
         }
         if self._contexts is not None:
             own["context"] = self._contexts.copy()
-        if self._activity is not None:
-            own["awake"] = self._activity.awake[:, None].astype(np.int8)
+        if self.briefing.may_sleep:
+            own["awake"] = self._awake[:, None].astype(np.int8)
         if self._budget is not None:
-            own["budget"] = self._budget.left[:, None].copy()
+            own["budget"] = self._budget[:, None].copy()
         return own
 
-    def recorded(self) -> Callable[[], Episode]:
-        """Returns a function that copies the episode, and holds only the log and the counts."""
-        counts = self.exchanges or self.delivery
-        return partial(
-            self.log.episode,
-            messages=counts.messages,
-            scalars=counts.scalars,
-            optimum=self._instance.optimum,
-        )
+    def _begin_round(self, round: int) -> None:
+        """Draws the decision sets, and who is awake."""
+        self.arms, self.means = self.instance.decision_sets(self._rngs["arms"])
+        # The observation that follows the last round is never played, so no schedule is asked.
+        if self.briefing.activity is not None and round < self.briefing.horizon:
+            rng = self._rngs["activity"]
+            self._active = _active(self.briefing.activity, round, len(self._agents), rng)
+        has_arms = self.instance.has_arms
+        self._awake = self._active if has_arms is None else self._active & has_arms
 
-    def _play(self, choices: Choices) -> tuple[Inboxes, FloatArray, FloatArray]:
-        arms = choices.arms
-        x = self.arms[self._agents, arms]
-        played = arms if self._activity is None else np.where(self._activity.awake, arms, -1)
-        if self._instance.has_outcome:
-            y, regret = self._instance.outcome(played, self._noise_rng)
+    def _outcome(self, arms: IndexArray, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Returns the rewards as the agents get them, and the regrets."""
+        instance, briefing = self.instance, self.briefing
+        if instance.has_outcome:
+            # These regrets are shares of the group's, so a sleeper's and a liar's count too.
+            y, regret = instance.outcome(np.where(self._awake, arms, -1), self._rngs["noise"])
         else:
             mean = self.means[self._agents, arms]
-            regret = self._instance.best(self.means) - mean
-            y = self._instance.rewards(mean, self._noise_rng)
-        if self._liars is not None and self.briefing.deceived:
-            liars, rng = self._liars
-            y = liars.deceive(x, y, self.log.rounds, rng)
-            regret = np.where(self.lies, 0, regret)
-        if self._privacy is not None:
-            randomise, rng = self._privacy
-            y = randomise(y, rng)
+            y = instance.rewards(mean, self._rngs["noise"])
+            regret = instance.best(self.means) - mean
+            if briefing.may_sleep:
+                regret[~self._awake] = 0
+            if briefing.deceived:
+                regret[self.lies] = 0
+        if briefing.deceived:
+            rounds = np.full(len(y), self.log.rounds)
+            y = self._liars.falsify(self._agents, x, y, rounds, self._rngs["attack"])
+        if briefing.privacy is not None:
+            y = self._randomise(y, self._rngs["privacy"])
+        return y, regret
 
-        outbox = Outbox(x, y, choices.send, choices.payload, choices.send_payload, self._everyone)
-        if self._activity is not None:
-            outbox = self._activity.step(outbox)
-            regret = np.where(outbox.awake, regret, 0)
-        if self._budget is not None:
-            outbox = self._budget.spend(outbox)
-        inboxes = self.delivery.step(outbox)
-
-        # This comes last of all that may fail, since a problem that drifts cannot go back.
-        self.arms, self.means = self._instance.decision_sets(self._arms_rng)
-        sent = outbox.send | outbox.send_payload
-        if self.exchanges is not None:
-            sent = self.exchanges.end_round()
-        self.log.append(
-            arms=played, rewards=outbox.y, regret=regret, x=outbox.x, sent=sent, awake=outbox.awake
-        )
-        return inboxes, outbox.y, regret
-
-    def _channels(
-        self, setting: Setting, streams: Streams
-    ) -> list[tuple[Channel, np.random.Generator]]:
-        """Returns the channels, ready for round 0: failing links, liars, and then the user's."""
-        channels: list[tuple[Channel, np.random.Generator]] = []
+    def _carrier(self, setting: Setting, streams: Streams) -> Carrier:
+        """Returns the failing links, the jitter and the channels, ready for round 0."""
+        network, packets = setting.network, setting.messaging.mode == "packets"
+        links = None
         if setting.last_hops is not None:
-            links = FailingLinks(setting.last_hops, setting.network.link_failure)
-            channels.append((links, streams.rng("links")))
-        if self._liars is not None and not self.briefing.deceived:
-            channels.append(self._liars)
+            links = FailingLinks(setting.last_hops, network.link_failure, streams.rng("links"))
+        channels: list[tuple[Channel, np.random.Generator]] = []
+        if self.briefing.liars and not self.briefing.deceived:
+            channels.append((self._liars, self._rngs["attack"]))
         for place, channel in enumerate(setting.channels):
-            channels.append((channel, rng := streams.rng("channel", place)))
+            rng = streams.rng("channel", place)
             if hasattr(channel, "reset"):
-                channel.reset(setting.network, rng)
-        return channels
+                channel.reset(network, rng)
+            channels.append((channel, rng))
+        routes = Routes.of(network, server=packets and self.briefing.server)
+        return Carrier(routes, links, (self.briefing.jitter, streams.rng("jitter")), channels)
+
+    def _exchanges(self, setting: Setting) -> Exchanges:
+        names: dict[Address, str] = dict(enumerate(setting.agents))
+        if self.briefing.server:
+            names[SERVER] = SERVER
+        return Exchanges(
+            setting.network,
+            names,
+            limit=None if setting.instant else self.briefing.exchanges,
+            budget=self._budget,
+            carrier=self.carrier,
+            bill=self.log.bill,
+        )
 
 
-def _liars(briefing: Briefing, liars: IndexArray, streams: Streams) -> Liars:
-    """Returns the liars with their attacks. A class makes an attack for each of them."""
-    attack: Any = briefing.attack
-    if isinstance(attack, str):
-        attack = NamedAttack(attack, briefing.prior_mean, briefing.prior_scale, briefing.horizon)
-    if not isinstance(attack, type):
-        return Liars([(liars, attack)])
-    each = [attack(briefing, rank, streams.rng("attack", rank)) for rank in range(len(liars))]
-    return Liars(list(zip(liars[:, None], each, strict=True)))
-
-
-def fixed_pool(facts: Facts) -> FloatArray | None:
-    """Returns the arms that every round offers, if there are such."""
-    return facts.arm_pool if facts.fixed_arms else None
-
-
-def told_of(conditions: Conditions, instance: CheckedInstance) -> dict[str, Any]:
-    """Returns the briefing's facts and conditions, with privacy's range and noise worked in."""
+def facts_and_conditions(instance: CheckedInstance, conditions: Conditions) -> dict[str, Any]:
+    """Returns those fields of the briefing, with privacy's range and noise worked in."""
     facts = instance.facts
     told = {fact.name: getattr(facts, fact.name) for fact in fields(Facts)} | vars(conditions)
     if conditions.privacy is not None:
@@ -235,3 +213,27 @@ def told_of(conditions: Conditions, instance: CheckedInstance) -> dict[str, Any]
         added = randomiser(conditions.privacy, told["clip"]).noise_scale
         told["noise_scale"] = math.hypot(facts.noise_scale, added)
     return told
+
+
+def _active(activity: Activity, round: int, num_agents: int, rng: np.random.Generator) -> BoolArray:
+    """Returns who is awake in a round, by chance or by a schedule."""
+    if not callable(activity):
+        return rng.random(num_agents) < activity
+    awake = as_array(activity(round, rng))
+    if awake.shape != (num_agents,) or awake.dtype != bool:
+        raise ValueError(
+            f"activity(round, rng) must return a boolean for each of the {num_agents} agents; "
+            f"in round {round} it gave {awake.dtype} of shape {awake.shape}"
+        )
+    return awake.copy()
+
+
+def _with_attacks(liars: IndexArray, briefing: Briefing, streams: Streams) -> Liars:
+    """Returns the liars with their attacks. A class makes an attack for each of them."""
+    attack: Any = briefing.attack
+    if isinstance(attack, str):
+        attack = NamedAttack(attack, briefing.prior_mean, briefing.prior_scale, briefing.horizon)
+    if not isinstance(attack, type):
+        return Liars([(liars, attack)])
+    each = [attack(briefing, rank, streams.rng("attack", rank)) for rank in range(len(liars))]
+    return Liars(list(zip(liars[:, None], each, strict=True)))

@@ -21,15 +21,10 @@ def env_seeds(seed: int | None, name: str = "seed") -> np.random.SeedSequence:
 
 
 class Streams:
-    """One episode's sources of randomness, each with a stream of its own.
-
-    Attributes:
-        made: the generators handed out so far.
-    """
+    """One episode's sources of randomness, each with a stream of its own."""
 
     def __init__(self, root: np.random.SeedSequence) -> None:
         self._first = dict(zip(_FIRST, root.spawn(len(_FIRST)), strict=True))
-        self.made: list[np.random.Generator] = []
 
     def seeds(self, source: str, *place: int) -> np.random.SeedSequence:
         """Returns a source's seeds; `place` tells several sources of one kind apart."""
@@ -41,8 +36,12 @@ class Streams:
 
     def rng(self, source: str, *place: int) -> np.random.Generator:
         """Returns a source's generator."""
-        self.made.append(np.random.default_rng(self.seeds(source, *place)))
-        return self.made[-1]
+        return np.random.default_rng(self.seeds(source, *place))
+
+    def shared_seed(self) -> int:
+        """Returns the seed that all agents are told. It is a hash, and so seeds none of these."""
+        seeds = self._first["problem"]
+        return _hash(f"coopenv shared {seeds.entropy} {seeds.spawn_key}")
 
 
 def agent_rng(seed: int | None, index: int) -> np.random.Generator:
@@ -54,8 +53,11 @@ def agent_rng(seed: int | None, index: int) -> np.random.Generator:
 def policy_seed(seed: int) -> int:
     """Returns the seed that `play` gives a policy when it gives the env `seed`.
 
-    It is a hash, so a policy that seeds an env of its own with it meets another F. It fits in
-    32 bits, which every library accepts.
+    It is a hash, so a policy that seeds an env of its own with it meets another F.
     """
-    digest = hashlib.sha256(f"coopenv policy {checks.whole_number('seed', seed)}".encode())
-    return int.from_bytes(digest.digest()[:4], "little")
+    return _hash(f"coopenv policy {checks.whole_number('seed', seed)}")
+
+
+def _hash(text: str) -> int:
+    """Returns a hash of 32 bits, which every library accepts as a seed."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4], "little")

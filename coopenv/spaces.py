@@ -1,7 +1,7 @@
 """Observations: their spaces, how they are cut from whole-network arrays, and how to read them."""
 
 from collections.abc import Mapping
-from itertools import repeat
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from coopenv.arrays import LARGE_BYTES, FloatArray
 from coopenv.conditions import Conditions
-from coopenv.network.inboxes import Inboxes, InboxLayout
+from coopenv.network.delivery import Inboxes, InboxLayout
 
 Observation: TypeAlias = Mapping[str, NDArray[Any]]
 _MESSAGE_KEYS = "msg_round", "msg_sender", "msg_x", "msg_y"
@@ -69,7 +69,7 @@ def observation_space(
         parts["msg_payload_mask"] = spaces.Box(0, 1, (width,), np.int8)
     if conditions.budget is not None:
         parts["budget"] = spaces.Box(0, max(1, conditions.budget), (1,), np.int64)
-    if conditions.activity is not None:
+    if conditions.may_sleep:
         parts["awake"] = spaces.Box(0, 1, (1,), np.int8)
     return spaces.Dict(dict(sorted(parts.items())))
 
@@ -117,10 +117,14 @@ def split_by_agent(stacked: Observation) -> list[dict[str, NDArray[Any]]]:
         key: array if array.flags.writeable or array.nbytes > LARGE_BYTES else array.copy()
         for key, array in stacked.items()
     }
-    if (starts := columns.pop("msg_start", None)) is not None:
-        cuts = list(map(slice, starts[:-1].tolist(), starts[1:].tolist()))
-        for key in filter(lambda key: key.startswith("msg_"), list(columns)):
-            columns[key] = [columns[key][cut] for cut in cuts]
-    keys = sorted(columns)
-    by_agent = zip(*(columns[key] for key in keys), strict=False)
-    return list(map(dict, map(zip, repeat(keys), by_agent)))
+    if "msg_start" in columns:
+        starts = columns.pop("msg_start").tolist()
+        for key, rows in columns.items():
+            if key.startswith("msg_"):
+                columns[key] = [rows[start:stop] for start, stop in pairwise(starts)]
+    # A key at a time is quicker than a new dict from the pairs for each agent.
+    observations: list[dict[str, NDArray[Any]]] = [{} for _ in range(len(stacked["arms"]))]
+    for key in sorted(columns):
+        for observation, row in zip(observations, columns[key], strict=False):
+            observation[key] = row
+    return observations

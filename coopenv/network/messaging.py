@@ -1,10 +1,9 @@
-"""What agents may choose about their messages, what they then send, and how it is counted."""
+"""What agents may choose about their messages, and how those are counted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from coopenv import checks
-from coopenv.arrays import BoolArray, FloatArray
 
 # Every message names its round and its sender.
 HEADER_SCALARS = 2
@@ -78,23 +77,12 @@ class Messaging:
         return ", ".join(f"{name}={value!r}" for name, value in self.options().items())
 
 
-@dataclass(frozen=True)
-class Outbox:
-    """What all agents send in one round. Each array has a row for each agent.
+@dataclass
+class Bill:
+    """The messages or packets that have been delivered in an episode, and the numbers in them."""
 
-    An agent that is `awake` gets its own sample (x, y), whether or not it sends it.
-    """
-
-    x: FloatArray
-    y: FloatArray
-    send: BoolArray
-    payload: FloatArray
-    send_payload: BoolArray
-    awake: BoolArray
-
-    def only_from(self, senders: BoolArray) -> "Outbox":
-        """Returns the outbox with all other agents silent."""
-        return replace(self, send=self.send & senders, send_payload=self.send_payload & senders)
+    messages: int = 0
+    scalars: int = 0
 
 
 def message_scalars(

@@ -27,6 +27,7 @@ class Network:
         link_failure: the probability that a link is down in a round.
         guaranteed: whether every sample reaches the whole neighbourhood. It is false wherever a
             copy may be lost, late, withheld or changed.
+        disturbed: whether jitter, liars or a user's channel act on what travels.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Network:
         self.gamma = None if gamma is None else checks.whole_number("gamma", gamma)
         self.link_failure = checks.number("link_failure", link_failure, at_least=0, at_most=1)
         self.guaranteed = self.link_failure == 0 and not (silence or disturbed)
+        self.disturbed = disturbed
 
         self._adjacency = nx.to_scipy_sparse_array(self.graph, weight=None, dtype=bool)
         sizes, senders, hops = _search(self._adjacency, self.gamma)

@@ -6,7 +6,7 @@ import numpy as np
 
 from coopenv.arrays import BoolArray, FloatArray
 from coopenv.network.neighbourhoods import Network
-from coopenv.network.traffic import Traffic
+from coopenv.render.traffic import Traffic
 
 # The text lists this many agents, and this many neighbours of each.
 _MAX_ROWS, _MAX_NEIGHBOURS = 40, 8

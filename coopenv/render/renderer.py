@@ -6,8 +6,8 @@ from typing import Any
 
 from coopenv.arrays import FloatArray
 from coopenv.network.neighbourhoods import Network
-from coopenv.network.traffic import TrafficMeter
 from coopenv.render.frame import Frame
+from coopenv.render.traffic import TrafficMeter
 from coopenv.run import Run
 
 FRAMES_PER_SECOND = 8
@@ -16,21 +16,22 @@ FRAMES_PER_SECOND = 8
 class Renderer:
     """Shows the network, each agent's regret and the messages in flight."""
 
-    def __init__(self, network: Network, mode: str) -> None:
-        self._network, self._mode, self._meter = network, mode, TrafficMeter(network)
+    def __init__(self, network: Network, mode: str, reach: int) -> None:
+        self._network = network
+        self._mode = mode
+        self._meter = TrafficMeter(network, reach)
         self._window: _Window | None = None
 
     def render(self, run: Run) -> Any:
         """Returns text for "ansi" and pixels for "rgb_array"; shows the frame for "human"."""
-        meter, packets = self._meter, run.exchanges
         frame = Frame(
             network=self._network,
             rounds=run.log.rounds,
             horizon=run.briefing.horizon,
-            regret=run.log.regret_by_agent(),
-            traffic=meter.read(run.delivery) if packets is None else meter.read_packets(packets),
+            regret=run.log["regret"].sum(axis=0),
+            traffic=self._meter.read(run),
             lies=run.lies,
-            asleep=run.log.asleep(),
+            asleep=(~run.log["awake"][-1:]).any(axis=0),
         )
         if self._mode == "ansi":
             return frame.text()

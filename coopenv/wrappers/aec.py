@@ -6,7 +6,7 @@ from typing import Any
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from coopenv.actions import read_actions
+from coopenv.actions import check_actions, stack_actions
 from coopenv.env import CoopEnv
 
 _FROM_THE_ENV = (
@@ -16,6 +16,7 @@ _FROM_THE_ENV = (
     "last_episode",
     "lying_agents",
     "mean_rewards",
+    "metrics",
     "network",
     "problem",
 )
@@ -61,6 +62,8 @@ class TurnByTurn(OrderEnforcingWrapper):  # type: ignore[misc]
 
     def _check(self, agent: str, action: Any) -> None:
         if not self.truncations[agent]:
-            read_actions({agent: action}, [agent], self.briefing.num_arms, self.briefing.messaging)
+            messaging = self.briefing.messaging
+            stacked = stack_actions({agent: action}, [agent], messaging)
+            check_actions(stacked, [agent], self.briefing.num_arms, messaging)
         elif action is not None:
             raise ValueError(f"The episode is over, so {agent} must give None; got {action!r}")

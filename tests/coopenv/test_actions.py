@@ -50,18 +50,16 @@ def with_payload(**changes):
         ("always", 2, "agent_1: arm 2 is out of range; .* from 0 to 1"),
         ("always", -1, "out of range"),
         ("always", np.int8(-1), "out of range"),
+        *(("always", arm, "agent_1: .* is not a whole number") for arm in (0.5, np.nan, np.inf)),
         *(
-            ("always", action, "agent_1: .* is not a whole number")
-            for action in (0.5, np.nan, np.inf, None, "1", True, 1j)
+            ("always", arm, "agent_1: arm must be one number")
+            for arm in (None, "1", True, np.True_, 1j, [0, 1], [0, [1]], np.array([0, 1]), 10**30)
         ),
-        ("always", [0, 1], "not one number"),
-        ("always", [0, [1]], "not one number"),
-        ("always", np.array([0, 1]), "not one number"),
         ("always", with_payload(), "messaging option"),
-        ("optional", 1, r"a pair \(arm, send\); agent_1 gave 1"),
-        ("optional", "01", "a pair"),
-        ("optional", [0, 1, 1], "a pair"),
-        ("optional", [0, [1, 1]], "not one number"),
+        *(
+            ("optional", action, r"agent_1: the pair \(arm, send\) must be numbers of shape \(2,\)")
+            for action in (1, "01", [0, 1, 1], [0, [1, 1]])
+        ),
         ("optional", [0, 2], "send 2 is out of range"),
         ("optional", np.array([0.5, 1]), "not a whole number"),
         ("payload", 1, "a dict of .*; agent_1 gave 1"),
@@ -69,7 +67,7 @@ def with_payload(**changes):
         ("payload", with_payload(arm=2), "out of range"),
         ("payload", with_payload(send_payload=0.5), "send_payload 0.5"),
         *(
-            ("payload", with_payload(payload=payload), r"agent_1 must be numbers of shape \(2,\)")
+            ("payload", with_payload(payload=payload), r"agent_1: payload must be .* \(2,\)")
             for payload in ([1.0], 1.0, [[1.0, 2.0]], [1.0, [2.0]], ["a", "b"], None)
         ),
         *(

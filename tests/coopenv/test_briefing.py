@@ -17,7 +17,7 @@ def briefing_of(env, seed=0):
 
 def all_it_holds(briefing, *apart_from):
     """Pickling follows every reference, private ones and bound methods included."""
-    return pickle.dumps(dataclasses.replace(briefing, **dict.fromkeys(apart_from)))
+    return pickle.dumps(dataclasses.replace(briefing, shared_seed=0, **dict.fromkeys(apart_from)))
 
 
 def test_the_briefing_tells_the_sizes_and_k_z():
@@ -69,6 +69,19 @@ def test_a_table_briefing_holds_none_of_the_means(task):
     means = [mean for mean in env.mean_rewards().ravel() if mean != np.float32(mean)]
     assert len(means) > 50 and means[0].tobytes() in pickle.dumps(env)
     assert not any(mean.tobytes() in held for mean in means)
+
+
+def test_the_shared_seed_follows_the_episode_and_seeds_no_other_stream():
+    env = coopenv.make("armed-v0", problem_seed=0)
+    series = [briefing_of(env, seed).shared_seed for seed in (0, None, None, 1)]
+    assert len({0, 1, coopenv.policy_seed(0), *series}) == 7
+    other = coopenv.make("linear-v0", server=True, messaging="packets")
+    assert [briefing_of(other, seed).shared_seed for seed in (0, None, None, 1)] == series
+
+    other.reset(seed=0)
+    true_means = other.mean_rewards()
+    other.reset(seed=series[0])
+    assert not np.isin(other.mean_rewards(), true_means).any()
 
 
 def test_a_policy_cannot_change_the_briefing():

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -39,7 +40,8 @@ def test_the_briefing_tells_each_setting():
 def test_the_seed_draws_the_liars_and_the_briefing_does_not_name_them():
     one, other = (started("armed-v0", seed, liars=4) for seed in (0, 1))
     assert len(one.lying_agents()) == 4 and set(one.lying_agents()) != set(other.lying_agents())
-    assert pickle.dumps(one.briefing) == pickle.dumps(other.briefing)
+    told = [pickle.dumps(replace(env.briefing, shared_seed=0)) for env in (one, other)]
+    assert told[0] == told[1]
 
 
 @pytest.mark.parametrize("effect", EFFECTS)
@@ -99,6 +101,34 @@ def test_lateness_is_uniform_and_agents_wake_as_often_as_asked():
     )
     masks = [step[0]["agent_0"]["msg_mask"] for step in advance(env, 1500)]
     assert np.mean(masks, axis=0) == pytest.approx([0.3, 1 / 3, 0, 1 / 3, 0, 1 / 3], abs=0.04)
+
+
+def test_a_schedule_says_who_plays_and_is_asked_once_for_each_round():
+    table, asked = np.eye(3, dtype=bool)[[2, 0, 0, 1]], []
+
+    def schedule(round, rng):
+        asked.append(round)
+        return table[round]
+
+    env = coopenv.make(graph="path:3", problem=ARMED, activity=schedule, max_cycles=4)
+    seen = [env.reset(seed=0)[0], *(step[0] for step in advance(env, 4))]
+    assert asked == [0, 1, 2, 3]
+    assert_equal([[o["awake"].item() for o in each.values()] for each in seen[:4]], table)
+    assert_equal(env.episode.arms, np.where(table, 1, -1))
+    assert env.episode.messages == 1 + 2 + 2 + 3  # A path's end is heard two hops away a round later.
+    assert env.briefing.may_sleep and not env.network.guaranteed
+
+
+def test_a_schedule_draws_from_the_stream_that_probabilities_use():
+    by_chance = started(activity=0.4)
+    by_schedule = started(activity=lambda round, rng: (rng.random(20) < 0.4).tolist())
+    assert_equal(advance(by_schedule, 5), advance(by_chance, 5))
+
+
+@pytest.mark.parametrize("answer", [[0, 1], [True], True, None, [0.5, 0.5], [[True, True]]])
+def test_a_schedule_must_return_a_boolean_for_each_agent(answer):
+    with pytest.raises(ValueError, match="a boolean for each of the 2 agents; in round 0"):
+        started("opposites-v0", activity=lambda round, rng: answer)
 
 
 def test_a_policy_that_needs_payloads_skips_a_task_with_liars():

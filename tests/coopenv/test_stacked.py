@@ -91,7 +91,7 @@ PAYLOAD = {"arm": [0, 1], "send": [1, 1], "send_payload": [0, 1], "payload": np.
         ("always", [0, -1], "agent_1: arm -1 is out of range"),
         ("always", [0.5, 1], "agent_0: arm 0.5 is not a whole number"),
         ("always", [0, np.nan], "agent_1: arm nan is not a whole number"),
-        ("always", [True, False], "agent_0: arm True is not a whole number"),
+        ("always", [True, False], "must be whole numbers from 0 to 1; got booleans"),
         ("optional", [0, 1], r"shape \(2, 2\)"),
         ("optional", [[0, 1], [0, 2]], "agent_1: send 2 is out of range"),
         ("payload", [0, 1], "a dict of"),

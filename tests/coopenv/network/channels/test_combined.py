@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import coopenv
-from coopenv.network.traffic import TrafficMeter
+from coopenv.render.traffic import TrafficMeter
 from coopenv.seeding import env_seeds
 from tests.coopenv.network.by_hand import ROUNDS, flood, graphs, links_down
 
@@ -156,7 +156,7 @@ def check(data, effects):
         **options,
     )
     observations, _ = env.reset(seed=seed)
-    blocks, meter = options.get("jitter", 0) + 1, TrafficMeter(env.network)
+    blocks, meter = options.get("jitter", 0) + 1, TrafficMeter(env.network, env.network.max_delay)
     assert unpack(observations, env.network, blocks) == {}
     assert_array_equal(env.lying_agents(), truth.liars)
     parts, on_their_way = [], 0
@@ -182,7 +182,7 @@ def check(data, effects):
 
         fresh = [(kind, (s, u, v)) for kind, s, u, v in expected if u != v]
         parts += fresh
-        traffic = meter.read(env._run.delivery)
+        traffic = meter.read(env._run)
         heard = Counter(v for _, _, v in {envelope for _, envelope in fresh})
         assert traffic.arrived.tolist() == [heard[v] for v in truth.graph]
         reach = {"sample": truth.gamma, "payload": options.get("payload_hops") or truth.gamma}
@@ -197,7 +197,7 @@ def check(data, effects):
 
     episode, awake = env.episode, truth.awake[:ROUNDS]
     messages = len({envelope for _, envelope in parts})
-    assert episode.messages == messages
+    assert episode.messages == messages == episode.messages_by_round.sum()
     assert episode.scalars == COST["header"] * messages + sum(COST[kind] for kind, _ in parts)
     assert [set(np.flatnonzero(row)) for row in episode.sent] == [
         {u for _, u in sent} for sent in truth.sent

@@ -108,24 +108,42 @@ def test_a_channel_with_state_is_reset_for_each_episode():
         (lambda d: setattr(d, "y", None), "y as numbers"),
         (lambda d: setattr(d, "keep", d.keep[1:]), "keep as booleans"),
         (lambda d: setattr(d, "keep", d.y), "keep as booleans"),
-        (lambda d: setattr(d, "kept", d.keep), "may change x, y, payload and keep; it set 'kept'"),
+        (lambda d: setattr(d, "kept", d.keep), "may change keep, delay and the contents; it set"),
+        (lambda d: setattr(d, "data", []), "it set 'data'. Messages have x, y and payload"),
+        (lambda d: setattr(d, "delay", d.delay / 2), "delay as whole numbers"),
+        (lambda d: d.delay.fill(-1), "delay negative"),
+        (lambda d: d.delay.fill(3), "a delay of 3.* up to jitter=2"),
         (lambda d: d.sender.fill(0), "read-only"),
         (lambda d: d.round.fill(0), "read-only"),
         (lambda d: d.y > 0, "returned ndarray.* in place"),
         (lambda d: np.nan, "returned float"),
     ],
 )
-def test_a_faulty_channel_is_named_and_leaves_the_env_as_it_was(fault, cause):
-    options = {**EFFECTS, **PAYLOADS, "graph": nx.cycle_graph(6), "render_mode": "ansi"}
-    env, twin = (coopenv.make("drift-v0", channel=Counting(f), **options) for f in ([fault], []))
-    env.reset(seed=0), twin.reset(seed=0)
-    for t in range(6):
-        if t == 2:
-            with pytest.raises(ValueError, match=cause):
-                step(env, payload=np.ones(2))
-            assert env.render() == twin.render()
-        assert_equal(step(env, payload=np.ones(2)), step(twin, payload=np.ones(2)))
-    assert_equal(vars(env.episode), vars(twin.episode))
+def test_a_faulty_channel_is_named_and_ends_the_episode(fault, cause):
+    options = {**EFFECTS, **PAYLOADS, "graph": nx.cycle_graph(6)}
+    env = coopenv.make("drift-v0", channel=Counting([fault]), **options)
+    env.reset(seed=0)
+    before = [step(env, payload=np.ones(2)) for _ in range(2)]
+    with pytest.raises(ValueError, match=cause):
+        step(env, payload=np.ones(2))
+    assert env.agents == [] and len(env.episode.arms) == 2 and env.last_episode is None
+    with pytest.raises(RuntimeError, match="episode is over"):
+        step(env)
+    env.reset(seed=0)
+    assert_equal([step(env, payload=np.ones(2)) for _ in range(2)], before)
+
+
+def test_a_channel_sets_a_messages_delay_within_the_jitter():
+    def slow_to_the_right(d, rng):
+        d.delay[:] = 2 * (d.listener > d.sender)
+
+    env = on_a_path(slow_to_the_right, jitter=2, gamma=1)
+    heard = [coopenv.messages(step(env)[0]["agent_1"]) for _ in range(3)]
+    assert [[(m.sender, m.round) for m in each] for each in heard] == [
+        [(1, 0), (2, 0)],
+        [(1, 1), (2, 1)],
+        [(1, 2), (2, 2), (0, 0)],
+    ]
 
 
 def test_a_payload_of_another_shape_is_refused_where_there_are_no_payloads():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_equal
 from scipy import stats
 
 import coopenv
-from coopenv.network.channels.privacy import RandomisedResponse
+from coopenv.network.privacy import RandomisedResponse
 
 
 def rewards(problem, rounds=500, **options):

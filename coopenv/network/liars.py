@@ -2,34 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from coopenv import checks
-from coopenv.arrays import FloatArray, IndexArray
-from coopenv.network.channels.interface import Deliveries
+from coopenv.arrays import LARGEST_FLOAT32, FloatArray, IndexArray
+from coopenv.network.channels import Deliveries
 
 # attack(x, y, round, rng) returns the rewards to report. Each array has a row for each report.
 Attack: TypeAlias = Callable[[FloatArray, FloatArray, IndexArray, np.random.Generator], FloatArray]
-# What `make` takes: a name, one function for all liars, or a class that makes one for each.
-AttackOption: TypeAlias = str | Attack | type[Any]
-
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
-
-
-def attack_of(option: Any) -> AttackOption:
-    """Reads `make`'s option; None means "flip"."""
-    if callable(option):
-        attack: Attack = option
-        return attack
-    kind = "attack (or give a function attack(x, y, round, rng))"
-    return checks.known(kind, "flip" if option is None else option, ["flip", "sleeper", "lure"])
-
-
-def draw_liars(count: int, num_agents: int, rng: np.random.Generator) -> IndexArray:
-    """Returns the liars in the order drawn. Under one seed, more liars include the fewer."""
-    return np.argsort(rng.permutation(num_agents))[:count]
 
 
 @dataclass(frozen=True)
@@ -61,19 +42,11 @@ class Liars:
     attacks: Sequence[tuple[IndexArray, Attack]]
 
     def __call__(self, deliveries: Deliveries, rng: np.random.Generator) -> None:
-        sender, x, y, round = deliveries.sender, deliveries.x, deliveries.y, deliveries.round
-        deliveries.y = self._reported(sender, x, y, round, rng)
+        deliveries.y = self.falsify(
+            deliveries.sender, deliveries.x, deliveries.y, deliveries.round, rng
+        )
 
-    def deceive(
-        self, x: FloatArray, y: FloatArray, round: int, rng: np.random.Generator
-    ) -> FloatArray:
-        """Returns all agents' own rewards, with the liars' made false. It replaces the channel."""
-        y = self._reported(np.arange(len(y)), x, y, np.full(len(y), round), rng)
-        if not np.abs(y).max() <= _LARGEST_REWARD:
-            raise ValueError(f"attack must return rewards that fit in float32; got {y!r}")
-        return y
-
-    def _reported(
+    def falsify(
         self,
         sender: IndexArray,
         x: FloatArray,
@@ -86,10 +59,11 @@ class Liars:
         for liars, attack in self.attacks:
             rows = np.flatnonzero(np.isin(sender, liars))
             false = np.asarray(attack(x[rows], y[rows], round[rows], rng))
-            if false.shape != rows.shape or false.dtype.kind not in "iuf" or np.isnan(false).any():
+            well_formed = false.shape == rows.shape and false.dtype.kind in "iuf"
+            if not (well_formed and np.abs(false).max(initial=0) <= LARGEST_FLOAT32):
                 raise ValueError(
-                    f"attack must return one number, and no NaN, for each of the {len(rows)} "
-                    f"rewards that it is given; got {false!r}"
+                    f"attack must return one number for each of the {len(rows)} rewards that it "
+                    f"is given, with no NaN, and they must fit in float32; got {false!r}"
                 )
             y[rows] = false
         return y

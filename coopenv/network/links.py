@@ -7,7 +7,6 @@ from scipy import sparse
 
 from coopenv import checks
 from coopenv.arrays import BoolArray, IndexArray
-from coopenv.network.channels.interface import Deliveries
 from coopenv.network.neighbourhoods import Network
 
 _BYTES_PER_CANDIDATE = 64
@@ -33,7 +32,7 @@ class LastHops:
 
 
 class FailingLinks:
-    """The channel that follows messages along shortest paths while links go down at random.
+    """Follows messages along shortest paths while links go down at random.
 
     A message about round t crosses its h-th hop in round t + h - 1. So the message that is due
     from u at v arrives if, a round ago, it reached some neighbour w of v one hop nearer to u, and
@@ -44,32 +43,36 @@ class FailingLinks:
         crossed: whether a message, if one was sent, made each last hop in that round.
     """
 
-    def __init__(self, hops: LastHops, failure: float) -> None:
-        self._hops, self._failure = hops, failure
+    def __init__(self, hops: LastHops, failure: float, rng: np.random.Generator) -> None:
+        self._hops = hops
+        self._failure = failure
+        self._rng = rng
         self._reached: BoolArray = hops.own.copy()
         self.up: BoolArray = np.ones(len(hops.ends), dtype=bool)
         self.crossed: BoolArray = np.zeros(len(hops.link), dtype=bool)
 
-    def __call__(self, deliveries: Deliveries, rng: np.random.Generator) -> None:
+    def step(self) -> BoolArray:
+        """Draws a round's links, and returns for each pair whether what is due gets through."""
         hops = self._hops
-        self.up = rng.random(len(self.up)) >= self._failure
+        self.up = self._rng.random(len(self.up)) >= self._failure
         self.crossed = self._reached[hops.before] & self.up[hops.link]
         self._reached = hops.own.copy()
         self._reached[hops.after[self.crossed]] = True
-        deliveries.keep &= self._reached[deliveries.pair]
+        return self._reached
 
 
-def count_candidates(network: Network) -> int:
+def count_candidates(network: Network, reach: int) -> int:
     """Returns how many hops `last_hops` has to look at, which is what it costs."""
     listeners, _, hops = network.pairs()
-    return int(np.diff(network.adjacency().indptr)[listeners[hops < hops.max()]].sum())
+    degrees = np.diff(network.adjacency().indptr)
+    return int(degrees[listeners[hops < min(reach, hops.max())]].sum())
 
 
-def last_hops(network: Network) -> LastHops:
-    """Finds the last hop of every shortest path of at most gamma hops."""
+def last_hops(network: Network, reach: int) -> LastHops:
+    """Finds the last hop of every shortest path of at most `reach` hops, and at most gamma."""
     checks.fits_in_memory(
         "Following every shortest path over failing links",
-        count_candidates(network) * _BYTES_PER_CANDIDATE,
+        count_candidates(network, reach) * _BYTES_PER_CANDIDATE,
         remedy="Lower gamma, or set link_failure=0.",
     )
     listeners, senders, hops = network.pairs()
@@ -78,7 +81,7 @@ def last_hops(network: Network) -> LastHops:
     upper.data = np.arange(1, upper.nnz + 1)  # From 1, since a sparse sum drops zeros.
     links = (upper + upper.T).tocsr()
 
-    forwarded = np.flatnonzero(hops < hops.max())
+    forwarded = np.flatnonzero(hops < min(reach, hops.max()))
     onward = links[listeners[forwarded]].tocoo()
     before = forwarded[onward.row]
 

@@ -2,23 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from coopenv import checks
-from coopenv.arrays import FloatArray
+from coopenv.arrays import LARGEST_FLOAT32, FloatArray
 
 # A Laplace draw made from 53 random bits is within 37 scales of its centre.
-_LARGEST_NOISE = float(np.finfo(np.float32).max) / 64
-
-
-def clip_of(option: Any) -> tuple[float, float]:
-    """Reads `make`'s option, a pair (low, high)."""
-    if not isinstance(option, list | tuple | np.ndarray) or np.shape(option) != (2,):
-        raise ValueError(f"clip must be a pair (low, high); got {option!r}")
-    low = checks.number("clip's low end", option[0])
-    return low, checks.number("clip's high end", option[1], above=low)
+_LARGEST_NOISE = LARGEST_FLOAT32 / 64
 
 
 @dataclass(frozen=True)
