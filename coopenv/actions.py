@@ -82,7 +82,7 @@ def check_actions(
         )
         payload = _numbers("payload", stacked["payload"], count, messaging.payload_size)
         if not (fits := np.abs(payload.astype(np.float64)) <= LARGEST_FLOAT32).all():
-            agent = agents[fits.all(axis=1).argmin()]
+            agent = agents[int(fits.all(axis=1).argmin())]
             raise ValueError(f"The payload of {agent} must be finite, and fit in float32")
     else:
         arms = _numbers("actions", stacked, count)
@@ -145,7 +145,7 @@ def _indices(name: str, values: NDArray[Any], agents: Sequence[str], bound: int)
     elif values.dtype.kind == "b" and name == "arm":
         raise ValueError(f"Arms must be whole numbers from 0 to {bound - 1}; got booleans")
     if np.count_nonzero(valid) < len(values):
-        v = valid.argmin()
+        v = int(valid.argmin())
         value = values[v].item()
         problem = "is out of range" if value % 1 == 0 else "is not a whole number"
         raise ValueError(

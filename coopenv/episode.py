@@ -119,6 +119,11 @@ class EpisodeLog:
         """Returns a view of one of Episode's arrays."""
         return self._columns[name][: self.rounds]
 
+    def lacked(self, name: str) -> BoolArray:
+        """Returns who had no "sent" or "awake" mark in the last round; nobody, before the first."""
+        lacked: BoolArray = ~self._columns[name][self.rounds - 1] & (self.rounds > 0)
+        return lacked
+
     def append(self, **row: FloatArray | IndexArray | BoolArray) -> None:
         """Adds a round, with one value for each of Episode's arrays of agents."""
         for name, column in self._columns.items():

@@ -152,7 +152,7 @@ class Delivery:
 
         kept = arrived = (self._valid[rows] & from_others).astype(np.intp)
         lost = history[entries] * from_others - kept
-        in_flight = (np.cumsum(history, axis=1) - history)[entries]
+        in_flight: IndexArray = (np.cumsum(history, axis=1) - history)[entries]
         if self._late is not None:
             arrived, held = self._late.counts()[:, rows] * from_others
             in_flight += held

@@ -140,7 +140,7 @@ class Exchanges:
         if arrived and self._limit is None and self.done == MAX_EXCHANGES:
             raise RuntimeError(
                 f"The synchronisation in round {self._round} has not ended after {self.done:,} "
-                f"exchanges: {self._names.get(posted[0][1].sender)} still sends. With a server, "
+                f"exchanges: {next(iter(arrived))} still gets packets. With a server, "
                 "talk is called until nobody sends. make's option exchanges=n sets a limit."
             )
         return arrived

@@ -31,7 +31,7 @@ class Renderer:
             regret=run.log["regret"].sum(axis=0),
             traffic=self._meter.read(run),
             lies=run.lies,
-            asleep=(~run.log["awake"][-1:]).any(axis=0),
+            asleep=run.log.lacked("awake"),
         )
         if self._mode == "ansi":
             return frame.text()

@@ -64,7 +64,7 @@ class TrafficMeter:
             load = np.zeros((len(ends), 2), dtype=np.intp)
             np.add.at(load, (hops.link, backwards.astype(np.intp)), crossed)
         return Traffic(
-            silent=(~run.log["sent"][-1:]).any(axis=0),
+            silent=run.log.lacked("sent"),
             arrived=by_listener(fates.arrived),
             lost=by_listener(fates.lost),
             in_flight=by_listener(fates.in_flight),

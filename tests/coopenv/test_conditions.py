@@ -115,7 +115,9 @@ def test_a_schedule_says_who_plays_and_is_asked_once_for_each_round():
     assert asked == [0, 1, 2, 3]
     assert_equal([[o["awake"].item() for o in each.values()] for each in seen[:4]], table)
     assert_equal(env.episode.arms, np.where(table, 1, -1))
-    assert env.episode.messages == 1 + 2 + 2 + 3  # A path's end is heard two hops away a round later.
+    assert (
+        env.episode.messages == 1 + 2 + 2 + 3
+    )  # A path's end is heard two hops away a round later.
     assert env.briefing.may_sleep and not env.network.guaranteed
 
 

@@ -207,9 +207,11 @@ def test_a_packet_meets_the_network_that_a_neighbours_sample_meets():
         got = by_packets.exchange({name: [Packet(v, []) for v in near[name]] for name in near})
         step(by_packets)
         for name, seen in step(by_samples)[0].items():
-            samples = [(m.round, m.sender) for m in coopenv.messages(seen) if m.sender in near[name]]
+            samples = [
+                (m.round, m.sender) for m in coopenv.messages(seen) if m.sender in near[name]
+            ]
             assert [(p.round, p.sender) for p in got.get(name, [])] == sorted(samples)
-    assert 20 < by_packets.episode.messages < 12 * 12 / 2
+    assert 20 < by_packets.episode.messages < 12 * 12 * 2 / 3  # The channel drops a third.
 
 
 class Relay:
@@ -228,7 +230,9 @@ class Relay:
     def talk(self, observation, packets):
         self.count = packets[0].data if packets else self.count
         starts = not packets and not self.known
-        return [Packet(SERVER, self.count + 1)] * (starts or 0 < len(packets) * self.count < self.length)
+        return [Packet(SERVER, self.count + 1)] * (
+            starts or 0 < len(packets) * self.count < self.length
+        )
 
     def act(self, observation):
         self.known.append(self.count)

@@ -7,7 +7,7 @@ from numpy.testing import assert_equal
 
 import coopenv
 
-ARMED = coopenv.ArmedProblem([0.2, 0.8], noise=1.0)
+ARMED = coopenv.ArmedProblem([0.2, 0.8], noise=1.0, prior_mean=0.5, prior_scale=0.3)
 PAYLOADS = {"messaging": "payload", "payload_size": 2}
 EFFECTS = {
     "link_failure": 0.2,
