@@ -57,7 +57,7 @@ class CheckedInstance:
     """
 
     def __init__(
-        self, problem: Problem, graph: nx.Graph, rng: np.random.Generator, *, may_sleep: bool = True
+        self, problem: Problem, graph: nx.Graph, rng: np.random.Generator, *, may_sleep: bool
     ) -> None:
         self._shape = (len(graph), *problem_sizes(problem))
         self._exact_arms = getattr(problem, "exact_arms", None)
@@ -100,8 +100,6 @@ class CheckedInstance:
         if np.abs(means).max() <= _LARGEST_REWARD:
             warn_of_coarse_rewards(_distinct_sets(means), self.facts.noise_scale)
         return listed
-
-    warn_of_rounding = try_round
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Returns a round's arms, (M, K, d), and means, (M, K), which the problem cannot change.

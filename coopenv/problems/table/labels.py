@@ -45,8 +45,8 @@ class Label(StrEnum):
     NOTE = "a name or a note for each row"
 
 
-def without_labels(records: Records, named: Collection[str]) -> tuple[Records, list[str]]:
-    """Returns the records with only the features that describe an arm, and what was done.
+def without_labels(records: Records, named: Collection[str], notes: list[str]) -> Records:
+    """Returns the records with only the features that describe an arm, and notes what was done.
 
     A label is left out if the other columns tell the arms apart. If they do not, ids become
     categories, and a stamp or a note is refused, since it may be meant as part of the arm.
@@ -56,7 +56,6 @@ def without_labels(records: Records, named: Collection[str]) -> tuple[Records, l
         if column.name not in named and (label := _label_of(column, records.agent)):
             labels[column.name] = label
     kept = {column.name: column for column in records.features if column.name not in labels}
-    notes = []
     # Ids come first: once those of the arms are kept, no other label is needed.
     suspects = [column for column in records.features if column.name in labels]
     for column in sorted(suspects, key=lambda c: (labels[c.name] != Label.ID, c.nunique())):
@@ -71,20 +70,23 @@ def without_labels(records: Records, named: Collection[str]) -> tuple[Records, l
     features = [kept[column.name] for column in records.features if column.name in kept]
     records = replace(records, features=features)
     _refuse_unnamed_label(records, named)
-    return records, notes
+    return records
 
 
-def without_context_labels(contexts: Records, named: Collection[str]) -> tuple[Records, list[str]]:
+def without_context_labels(contexts: Records, named: Collection[str], notes: list[str]) -> Records:
     """Does likewise for a row for each agent, where a label would make all agents unlike."""
-    kept, notes = [], []
+    kept, labels = [], []
     for column in contexts.features:
         is_name = is_text(column) and len(column) >= _LEAST_ROWS
         is_label = (is_name or _is_id(column) or _is_stamp(column)) and column.is_unique
         if is_label and column.name not in named:
-            notes.append(f"Left out {column.name!r}, which only labels each agent")
+            labels.append(column.name)
         else:
             kept.append(column)
-    return (replace(contexts, features=kept), notes) if kept else (contexts, [])
+    if not kept:
+        return contexts
+    notes += [f"Left out {name!r}, which only labels each agent" for name in labels]
+    return replace(contexts, features=kept)
 
 
 def _label_of(column: Any, agent: Any) -> Label | None:

@@ -14,7 +14,7 @@ import numpy as np
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
 from coopenv.io.names import typed
-from coopenv.io.tables import Records, Rules, Table, read_records, read_table
+from coopenv.io.tables import Records, Rules, Table, read_table
 from coopenv.kernels import RBF, KernelFunction, as_kernel
 from coopenv.problems.matching import agents_at_nodes, check_size, without_agents
 from coopenv.problems.noise import Noise, NoiseOption
@@ -22,8 +22,8 @@ from coopenv.problems.parts import one_line
 from coopenv.problems.prior import Prior, typical_distance
 from coopenv.problems.protocol import Instance
 from coopenv.problems.table import account, scales
-from coopenv.problems.table.cells import Cells, coordinate_names, encode, one_row_each, values_of
-from coopenv.problems.table.columns import Columns
+from coopenv.problems.table.cells import Cells, coordinate_names, values_of
+from coopenv.problems.table.columns import Columns, column_names
 from coopenv.problems.table.instance import TableInstance, check_disguise, disguised
 
 _USUAL_NUM_ARMS = 8
@@ -139,31 +139,32 @@ class TableProblem:
             raise ValueError("`period` and `time_format` need `time`, the column of the times")
         if contexts is None and context_features is not None:
             raise ValueError("`context_features` needs `contexts`, a table of the agents")
-        scale = checks.flag("scale", scale)
         rules = Rules(
-            categorical=_column_names(categorical) or [],
+            categorical=column_names(categorical) or [],
             decimal=None if decimal is None else checks.known("decimal mark", decimal, ".,"),
             skip_missing=checks.flag("skip_missing", skip_missing),
             period=period,
             time_format=time_format,
         )
         columns = Columns(
-            categorical=rules.categorical, log=_column_names(log) or [], outliers=outliers
+            agent=agent,
+            rules=rules,
+            log=column_names(log) or [],
+            scale=checks.flag("scale", scale),
+            outliers=outliers,
         )
         table = Table.of(frame, "frame")
         context_table = None if contexts is None else Table.of(contexts, "contexts")
         columns.check(table, context_table)
 
-        records = read_records(table, agent, reward, _column_names(features), rules, time)
-        everyone = frozenset(records.agents)
-        own_units = not scale or action_kernel is not None or told_kernel is not None
-        records, notes = columns.of_arms(
-            records, min_arms, named=features is not None, own_units=own_units
+        own_kernel = action_kernel is not None or told_kernel is not None
+        records = columns.measurements(
+            table, reward, column_names(features), time, min_arms=min_arms, own_kernel=own_kernel
         )
         if time is not None and period is None:
             _check_common_times(records)
         self._names = records.agents
-        self._left_out = everyone.difference(records.agents)
+        self._left_out = columns.left_out
         self._cells = cells = Cells.of(records, scale=scale)
         self._num_starts = 1
         self._sampled = num_agents is not None
@@ -172,25 +173,23 @@ class TableProblem:
         self.arm_dim = cells.pool.shape[1]
         self.feature_names = coordinate_names(records.features)
         self.max_rounds = None if time is None else len(records.times)
-        self._account = account.of_measurements(records, cells, self.num_arms, scale=scale) + notes
+        self._account = account.of_measurements(records, cells, self.num_arms, scale=scale)
+        self._account += columns.notes
 
         self._contexts: FloatArray | None = None
-        self._account_of_contexts = ["Contexts: none, so agents are not told how alike they are"]
         if context_table is not None:
-            rows = read_records(context_table, agent, None, _column_names(context_features), rules)
-            rows, notes = columns.of_contexts(
-                one_row_each(rows, records.agents, context_table.source),
-                named=context_features is not None,
-                own_units=not scale or context_kernel is not None,
+            self._contexts, self._account_of_contexts = columns.contexts(
+                context_table,
+                column_names(context_features),
+                records.agents,
+                own_kernel=context_kernel is not None,
             )
-            vectors, which = encode(rows.features, scale=scale)
-            self._contexts = vectors[which].astype(np.float64)
-            if context_kernel is None:
-                context_kernel = RBF(typical_distance(self._contexts))
+            context_kernel = context_kernel or RBF(typical_distance(self._contexts))
             as_kernel(context_kernel, probe=self._contexts, name="context_kernel")
-            if not hide_contexts:
-                lines = account.of_columns(rows, scale=scale)
-                self._account_of_contexts = ["Contexts: told to the agents", *lines, *notes]
+        if context_table is None or hide_contexts:
+            self._account_of_contexts = [
+                "Contexts: none, so agents are not told how alike they are"
+            ]
 
         self._given_prior = Prior(
             action_kernel=action_kernel or RBF(typical_distance(cells.pool)),
@@ -362,13 +361,6 @@ class TableProblem:
             timed=timed,
             unequal=bool(sizes.min() < self.num_arms),
         )
-
-
-def _column_names(names: Iterable[str] | None) -> list[str] | None:
-    """Returns an option that names columns as a list; one name alone will do."""
-    if names is None:
-        return None
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def _agents(records: Records, num_agents: int | None) -> tuple[Any, ...]:

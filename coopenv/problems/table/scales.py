@@ -47,34 +47,34 @@ def with_logarithms(records: Records, names: Collection[str]) -> Records:
     return replace(records, features=features, rewards=logged(records.rewards))
 
 
-def with_even_features(records: Records, named: Collection[str]) -> tuple[Records, list[str]]:
-    """Returns the records with each unnamed feature on a scale that suits it, and what was done."""
-    features, notes = [], []
+def with_even_features(records: Records, named: Collection[str], notes: list[str]) -> Records:
+    """Returns the records with each unnamed feature on a scale that suits it, and notes how."""
+    features = []
     for column in records.features:
         if not is_text(column) and column.name not in named and _is_log_spaced(column):
             notes.append(f"Put {column.name!r} on a logarithmic scale, as it spans many magnitudes")
             column = _logarithm(column)
         features.append(column)
-    return replace(records, features=features), notes
+    return replace(records, features=features)
 
 
-def without_outliers(records: Records) -> tuple[Records, list[str]]:
-    """Returns the rows with no outlier in their reward or features, and what was done."""
-    skipped, notes = np.zeros(len(records.agent), dtype=bool), []
+def without_outliers(records: Records, notes: list[str]) -> Records:
+    """Returns the rows with no outlier in their reward or features, and notes the others."""
+    skipped = np.zeros(len(records.agent), dtype=bool)
     for column in (records.rewards, *records.features):
-        outliers = _feature_outliers(column)
+        outliers = _outliers_in(column)
         if outliers.any():
             first = _cell(records, column, outliers)
             notes.append(f"Skipped {outliers.sum():,} of the rows for an outlier. {first}")
             skipped |= outliers
-    return records.rows(~skipped), notes
+    return records.rows(~skipped)
 
 
 def refuse_feature_outliers(records: Records, named: Collection[str]) -> None:
     """Raises a ValueError for an outlier in a feature that the user did not name."""
     for column in records.features:
         if column.name not in named:
-            _refuse(records, column, _feature_outliers(column))
+            _refuse(records, column, _outliers_in(column))
 
 
 def refuse_reward_outliers(records: Records) -> None:
@@ -115,7 +115,7 @@ def _cell(records: Records, column: Any, rows: Any) -> str:
     return f"{records.origin} {line}: the column {column.name!r} holds {value:g}"
 
 
-def _feature_outliers(column: Any) -> BoolArray:
+def _outliers_in(column: Any) -> BoolArray:
     if is_text(column):
         return np.zeros(len(column), dtype=bool)
     values = column.to_numpy()
