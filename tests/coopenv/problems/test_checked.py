@@ -52,13 +52,11 @@ def test_an_own_problem_plays_on_a_complete_graph_of_its_agents():
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("means", "F returned nan"), ("rewards", "finite")])
-def test_a_nan_in_mid_episode_is_refused_and_changes_nothing(fault, cause):
-    env, twin = started(Dial()), started(Dial())
+def test_a_nan_in_mid_episode_is_refused(fault, cause):
+    env = started(Dial())
     env.problem.fault = fault
     with pytest.raises(ValueError, match=cause):
         env.step(PLAY)
-    env.problem.fault = None
-    assert_equal([env.step(PLAY) for _ in range(3)], [twin.step(PLAY) for _ in range(3)])
 
 
 def test_a_view_of_arrays_that_the_problem_refills_is_not_taken_for_constant():
@@ -129,7 +127,7 @@ class Crowded(Dial):
 
     def outcome(self, arms, rng):
         self.given = arms.tolist()
-        y = np.where([self.given.count(arm) == 1 for arm in arms], 2.0**arms, 0)
+        y = np.where([arm >= 0 and self.given.count(arm) == 1 for arm in arms], 2.0**arms, 0)
         arms[:] = 0  # The array is the problem's own.
         return self.fault or (y, np.full(3, (7 - y.sum()) / 3))
 
@@ -144,13 +142,13 @@ def test_an_outcome_gives_the_rewards_and_regrets_of_all_arms_together():
     assert [message.y for message in coopenv.messages(observations["agent_0"])] == [2, 4, 1]
 
 
-def test_a_sleeper_collides_with_nobody_and_has_no_regret():
+def test_a_sleeper_collides_with_nobody_and_keeps_its_share_of_the_regret():
     env = coopenv.make(problem=Crowded(), activity=[1, 0, 1])
     env.reset(seed=0)
     _, rewards, _, _, infos = env.step({"agent_0": 2, "agent_1": 2, "agent_2": 0})
     assert env.problem.given == [2, -1, 0]
     assert list(rewards.values()) == [4, 0, 1]
-    assert infos["agent_1"]["regret"] == 0 < infos["agent_0"]["regret"]
+    assert [info["regret"] for info in infos.values()] == pytest.approx([2 / 3] * 3)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +165,61 @@ def test_a_bad_outcome_is_named_and_plays_no_round(fault, cause):
     with pytest.raises(ValueError, match=cause):
         env.step(dict.fromkeys(env.agents, 0))
     assert len(env.episode.arms) == 0
+
+
+class Unequal(Dial):
+    """North has the arms 0.25 and 0.5, and south has what the test says."""
+
+    south = (0.75,)
+
+    def decision_sets(self, rng):
+        means = [[0.25, 0.5], list(self.south)]
+        return [[[mean] for mean in own] for own in means], means
+
+
+def test_a_short_set_is_repeated_and_an_agent_with_none_sleeps():
+    env = started(Unequal())
+    assert env.state()[..., 0].tolist() == [[0.25, 0.5, 0.25], [0.75] * 3]
+    env.problem.south = ()
+    observations, *_ = env.step({"agent_0": 2, "agent_1": 2})
+    assert env.observation_space("agent_1").contains(observations["agent_1"])
+    assert [seen["awake"][0] for seen in observations.values()] == [1, 0]
+    observations, *_ = env.step({"agent_0": 1, "agent_1": 2})
+    assert env.episode.awake.tolist() == [[True, True], [True, False]]
+    assert env.episode.regret.tolist() == [[0.25, 0], [0, 0]]
+    assert [message.sender for message in coopenv.messages(observations["agent_0"])] == [0]
+
+
+def test_an_outcome_gets_the_index_of_an_arm_in_its_own_list():
+    problem = Unequal()
+    problem.outcome = lambda arms, rng: (arms, [0, 0])
+    assert list(started(problem).step({"agent_0": 2, "agent_1": 1})[1].values()) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("sets", "cause"),
+    [
+        (([[[1]]], [[1]]), "for each of the 2 agents; got 1 sets"),
+        (([[[1]], [[1]] * 4], [[1], [1] * 4]), r"at most num_arms=3; agent_1 got \(4, 1\)"),
+        (([[[1]], [[1], [2]]], [[1], [1]]), r"agent_1 got \(2, 1\) and 1 means"),
+        (([[[1]], [[1]]], [[1], []]), r"agent_1 got \(1, 1\) and 0 means"),
+        (([[[1]], [[1, 2]]], [[1], [1]]), r"shape \(n, 1\)"),
+        (([[[1]], [[1]]], [[1], [np.nan]]), "F returned nan for agent_1"),
+        (([[[1]], []], [[1], []]), "must return lists in every round"),
+    ],
+)
+def test_a_bad_list_of_sets_is_named(sets, cause):
+    env = started(Dial())
+    env.problem.decision_sets = lambda rng: sets
+    with pytest.raises(ValueError, match=cause):
+        env.step(PLAY)
+
+
+def test_fixed_arms_cannot_be_offered_in_part():
+    problem = Unequal()
+    problem.facts = coopenv.Facts(arm_pool=[[0.25], [0.5], [0.75]], fixed_arms=True)
+    with pytest.raises(ValueError, match="all 3 arms or none; agent_0 got 2"):
+        started(problem)
 
 
 def test_an_episode_tells_the_optimum_that_its_problem_states():

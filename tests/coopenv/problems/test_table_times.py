@@ -75,7 +75,11 @@ def measured(log, v, t):
     "kept",
     [
         "channel < 3 or when < 4",
+        "sensor != 'b' or when not in (4, 5)",
+        "sensor != 'c' or when > 9",
+        "sensor != 'c' or when < 2",
         "level % 7 > 1",
+        "when // 4 == level % 100 // 10",
     ],
 )
 def test_an_agent_is_offered_what_was_measured_at_that_time_and_else_sleeps(kept):

@@ -1,3 +1,7 @@
+import dataclasses
+import inspect
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -60,6 +64,20 @@ def test_a_lone_agent_hears_only_itself():
 def test_a_bad_option_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         coopenv.make(**options)
+
+
+def test_the_signature_shows_each_documented_option_with_its_type_and_default():
+    _, *options, _ = inspect.signature(coopenv.make).parameters.values()
+    documented = re.findall(r"^    (\w+):", inspect.getdoc(coopenv.make), re.MULTILINE)
+    assert {"task", *(option.name for option in options)} == set(documented)
+    assert all(option.empty not in (option.annotation, option.default) for option in options)
+    assert repr(coopenv.make(**{o.name: o.default for o in options})) == repr(coopenv.make())
+
+
+def test_no_public_signature_hides_a_default():
+    public = [getattr(coopenv, name) for name in coopenv.__all__]
+    shown = [str(inspect.signature(x)) for x in public if dataclasses.is_dataclass(x)]
+    assert len(shown) > 5 and [text for text in shown if "<factory>" in text] == []
 
 
 def test_a_misspelt_agent_gets_the_nearest_name():
