@@ -1,31 +1,33 @@
 """Baseline agents for coopenv."""
 
-from baselines.algorithms.adaptive import AdaptiveKernelUCB
-from baselines.algorithms.centralised import CentralisedKernelUCB
-from baselines.algorithms.club import CLUB
-from baselines.algorithms.coop import CoopKernelUCB
-from baselines.algorithms.dis_lin import DisLinUCB
 from baselines.algorithms.dist import DistKernelUCB
-from baselines.algorithms.eager import EagerKernelUCB
-from baselines.algorithms.federated.async_lin import AsyncLinUCB
-from baselines.algorithms.federated.nystrom import NystromKernelUCB
-from baselines.algorithms.federated.sync_kernel import SyncKernelUCB
+from baselines.algorithms.federated import AsyncLinUCB, NystromKernelUCB, SyncKernelUCB
 from baselines.algorithms.fitted import FittedKernelUCB
-from baselines.algorithms.gossip import GossipUCB
-from baselines.algorithms.greedy import Greedy
-from baselines.algorithms.independent import KernelUCB
-from baselines.algorithms.naive import NaiveAveragingUCB
-from baselines.algorithms.subsampled import SubsampledCoopKernelUCB
-from baselines.algorithms.thompson import CoopKernelTS
-from baselines.algorithms.triggered import TriggeredKernelUCB
-from baselines.algorithms.ucb1 import UCB1, NaiveAveragingUCB1
-from baselines.algorithms.uniform import Random
+from baselines.algorithms.k_armed import UCB1, GossipUCB, NaiveAveragingUCB1, Random
+from baselines.algorithms.linear import CLUB, DisLinUCB
+from baselines.algorithms.variants import (
+    AdaptiveKernelUCB,
+    CentralisedKernelUCB,
+    CoopKernelTS,
+    Greedy,
+    TriggeredKernelUCB,
+)
 from baselines.bound import BoundQuantities, bound_quantities, information_gain
 from baselines.cliques import clique_cover, independent_set
-from baselines.gp import MarginalLikelihood, Prior, Samples, log_marginal_likelihood, next_refit
+from baselines.gp.likelihood import MarginalLikelihood, log_marginal_likelihood
 from baselines.gp.posterior import Posterior
-from baselines.policy import KernelPolicy
-from baselines.registry import make, policy_ids, policy_summary, tuning_grid
+from baselines.gp.prior import Prior
+from baselines.gp.refit import next_refit
+from baselines.gp.samples import Samples
+from baselines.kernel_ucb import (
+    CoopKernelUCB,
+    EagerKernelUCB,
+    KernelPolicy,
+    KernelUCB,
+    NaiveAveragingUCB,
+    SubsampledCoopKernelUCB,
+)
+from baselines.registry import make, policy_ids, policy_summary, suggested_features, tuning_grid
 from baselines.scoring import best_arm, ucb_scores
 
 __all__ = [
@@ -66,6 +68,7 @@ __all__ = [
     "next_refit",
     "policy_ids",
     "policy_summary",
+    "suggested_features",
     "tuning_grid",
     "ucb_scores",
 ]

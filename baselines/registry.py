@@ -3,27 +3,28 @@
 import inspect
 from typing import Any
 
-from baselines.algorithms.adaptive import AdaptiveKernelUCB
-from baselines.algorithms.centralised import CentralisedKernelUCB
-from baselines.algorithms.club import CLUB
-from baselines.algorithms.coop import CoopKernelUCB
-from baselines.algorithms.dis_lin import DisLinUCB
 from baselines.algorithms.dist import DistKernelUCB
-from baselines.algorithms.eager import EagerKernelUCB
-from baselines.algorithms.federated.async_lin import AsyncLinUCB
-from baselines.algorithms.federated.nystrom import NystromKernelUCB
-from baselines.algorithms.federated.sync_kernel import SyncKernelUCB
+from baselines.algorithms.federated import AsyncLinUCB, NystromKernelUCB, SyncKernelUCB
 from baselines.algorithms.fitted import FittedKernelUCB
-from baselines.algorithms.gossip import GossipUCB
-from baselines.algorithms.greedy import Greedy
-from baselines.algorithms.independent import KernelUCB
-from baselines.algorithms.naive import NaiveAveragingUCB
-from baselines.algorithms.subsampled import SubsampledCoopKernelUCB
-from baselines.algorithms.thompson import CoopKernelTS
-from baselines.algorithms.triggered import TriggeredKernelUCB
-from baselines.algorithms.ucb1 import UCB1, NaiveAveragingUCB1
-from baselines.algorithms.uniform import Random
-from coopenv import Policy, checks
+from baselines.algorithms.k_armed import UCB1, GossipUCB, NaiveAveragingUCB1, Random
+from baselines.algorithms.linear import CLUB, DisLinUCB
+from baselines.algorithms.variants import (
+    AdaptiveKernelUCB,
+    CentralisedKernelUCB,
+    CoopKernelTS,
+    Greedy,
+    TriggeredKernelUCB,
+)
+from baselines.gp import memory
+from baselines.kernel_ucb import (
+    CoopKernelUCB,
+    EagerKernelUCB,
+    KernelPolicy,
+    KernelUCB,
+    NaiveAveragingUCB,
+    SubsampledCoopKernelUCB,
+)
+from coopenv import Briefing, Policy, checks
 
 # The three values of beta that tuning tries. beta weighs a standard deviation in the kernel rule,
 # but a bonus that is wider by sqrt(log t) and more in the count-based ones; and a random draw
@@ -76,6 +77,20 @@ def policy_summary(policy: str) -> str:
 def tuning_grid(policy: str) -> list[dict[str, Any]]:
     """Returns the settings that tuning tries: three, or one if there is nothing to tune."""
     return [{"beta": beta} for beta in _lookup(policy)[1]] or [{}]
+
+
+def suggested_features(policy: object, briefing: Briefing) -> int | None:
+    """Returns an N for `features=N` if a kernel baseline's exact posteriors are out of reach.
+
+    That is so when they would need over 1 GB by the end of an episode, which then takes minutes.
+    The answer is the same on every machine. It is None for a policy that needs or takes no
+    approximation.
+    """
+    if not isinstance(policy, KernelPolicy) or policy.features is not None or policy.forget:
+        return None
+    if memory.within_reach(policy._plan(briefing)):
+        return None
+    return memory.features_for(briefing.horizon)
 
 
 def _lookup(policy: str) -> tuple[type[Policy], tuple[float, ...]]:

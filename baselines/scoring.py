@@ -4,8 +4,8 @@ import numpy as np
 
 from coopenv import FloatArray, IndexArray
 
-# Scores this close, in prior scales, are tied. It is well above the rounding of the algebra, so
-# that the choice of solver never decides between equal arms.
+# The baselines' scores are tied if they are this close, in prior scales. It is well above the
+# rounding of the algebra, so that the choice of solver never decides between equal arms.
 TIE = 1e-9
 # Added to a covariance's diagonal, since equal arms make it singular.
 _JITTER = 1e-9
@@ -27,48 +27,37 @@ def ucb_scores(
     return mean + beta * std
 
 
-def covariance_root(covariance: FloatArray) -> FloatArray:
-    """Returns R with R R' = covariance, for each of a stack (..., K, K) in prior units."""
-    scale = np.maximum(covariance.max(axis=(-2, -1), keepdims=True), 1.0)
+def best_arm(
+    scores: FloatArray, uniform: FloatArray | float, *, tie: float | None = None
+) -> IndexArray:
+    """Returns the arm of highest score.
+
+    Args:
+        scores: (..., K).
+        uniform: a draw from [0, 1) for each row, which picks evenly among tied arms.
+        tie: scores within this of the best are tied. By default it allows for rounding: it is
+            1e-9 times the best score's size, and at most 1e-9.
+    """
+    best = scores.max(axis=-1, keepdims=True)
+    tolerance = TIE * np.minimum(np.abs(best), 1.0) if tie is None else tie
+    tied_so_far = np.cumsum(scores >= best - tolerance, axis=-1)
+    chosen = uniform * tied_so_far[..., -1]
+    return np.asarray((tied_so_far > chosen[..., None]).argmax(axis=-1))
+
+
+def level_ties(scores: FloatArray, tie: float) -> FloatArray:
+    """Returns the scores, with those within `tie` of the best raised to it."""
+    best = scores.max(axis=-1, keepdims=True)
+    return np.where(scores >= best - tie, best, scores)
+
+
+def joint_draws(covariance: FloatArray, normals: FloatArray) -> FloatArray:
+    """Turns standard normal numbers (..., K) into draws from N(0, covariance), in prior units."""
+    jitter = _JITTER * max(covariance.max(), 1.0)
     try:
-        return np.linalg.cholesky(covariance + _JITTER * scale * np.eye(covariance.shape[-1]))
+        root = np.linalg.cholesky(covariance + jitter * np.eye(len(covariance)))
     except np.linalg.LinAlgError:
-        if covariance.ndim > 2:  # One agent's trouble must not change another's draw.
-            return np.array([covariance_root(matrix) for matrix in covariance])
         # It is a small difference of large numbers, and rounding has left it indefinite.
         values, vectors = np.linalg.eigh(covariance)
-        return np.asarray(vectors * np.sqrt(np.maximum(values, 0.0)))
-
-
-def thompson_scores(
-    mean: FloatArray, covariance: FloatArray, normals: FloatArray, *, beta: FloatArray | float = 1.0
-) -> FloatArray:
-    """Returns mean + beta * chol(covariance) normals: one joint draw over the decision set."""
-    return mean + beta * (covariance_root(covariance) @ normals[..., None])[..., 0]
-
-
-def theory_beta(
-    log_det: FloatArray, *, norm_bound: float, noise: float, ridge: float, delta: float
-) -> FloatArray:
-    """Returns Abbasi-Yadkori's B + (R / sqrt(ridge)) sqrt(log_det + 2 log(1 / delta)).
-
-    B is the norm bound, R the noise in prior units, and log_det is log det(I + G / ridge).
-    """
-    radius = np.sqrt(np.maximum(log_det, 0.0) + 2 * np.log(1 / delta))
-    return np.asarray(norm_bound + noise / np.sqrt(ridge) * radius)
-
-
-def count_scores(totals: FloatArray, counts: FloatArray, round: int, *, beta: float) -> FloatArray:
-    """Returns the paper's Q = mean + beta * sqrt(2 ln(t - 1) / n); infinity where n is 0.
-
-    The paper counts trials t from 1, so its t - 1 is our round.
-    """
-    n = np.maximum(counts, 1)
-    scores = totals / n + beta * np.sqrt(2 * np.log(max(round, 1)) / n)
-    return np.where(counts > 0, scores, np.inf)
-
-
-def best_arm(scores: FloatArray, uniform: FloatArray | float, *, tie: float = TIE) -> IndexArray:
-    """Returns the arm of highest score. A uniform draw from [0, 1) picks evenly among ties."""
-    tied = np.cumsum(scores >= scores.max(axis=-1, keepdims=True) - tie, axis=-1)
-    return np.asarray((tied > (uniform * tied[..., -1])[..., None]).argmax(axis=-1))
+        root = vectors * np.sqrt(np.maximum(values, 0.0))
+    return np.asarray(normals @ root.T)

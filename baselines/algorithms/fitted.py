@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baselines.algorithms.eager import EagerKernelUCB
+from baselines.kernel_ucb import EagerKernelUCB
 
 
 @dataclass(kw_only=True, eq=False)
@@ -21,7 +21,7 @@ class FittedKernelUCB(EagerKernelUCB):
 
     def diagnostics(self) -> dict[str, float]:
         """Returns the noise's scale, in the rewards' units, and the drift's eps: agents' means."""
-        priors, scale = self.learner.posteriors.priors(), self.learner.briefing.prior_scale
+        priors, scale = self.posteriors.priors(), self.briefing.prior_scale
         noise = [prior.noise_variance[prior.senders.searchsorted(v)] for v, prior in priors.items()]
         drift = [prior.forget for prior in priors.values()]
         return {"noise": float(scale * np.sqrt(noise).mean()), "drift": float(np.mean(drift))}

@@ -24,7 +24,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from baselines.gp import Prior
+from baselines.gp.prior import Prior
 from baselines.scoring import ucb_scores
 from coopenv import FloatArray, Kernel
 

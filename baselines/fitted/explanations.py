@@ -9,7 +9,8 @@ from baselines.fitted import hyperparameters as hyper
 from baselines.fitted import trust
 from baselines.fitted.fit import Fit
 from baselines.fitted.optimiser import Hyperparameter, Optimiser
-from baselines.gp import MarginalLikelihood, Prior
+from baselines.gp.likelihood import MarginalLikelihood
+from baselines.gp.prior import Prior
 from coopenv import RBF, Briefing, FloatArray, Matern
 
 # Newton steps in one fit. The next fit goes on from where it ends.

@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baselines.gp import MarginalLikelihood, Prior, Samples
+from baselines.gp.likelihood import MarginalLikelihood
+from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples
 from coopenv import FloatArray
 
 # Squared innovations average 1 under the right prior. Up to this, they raise no alarm.

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from baselines.fitted.fit import Derivatives, Fit
 from baselines.fitted.kernels import Mahalanobis, WithNugget, arm_keys
 from baselines.fitted.optimiser import Block
-from baselines.gp import Prior
+from baselines.gp.prior import Prior
 from coopenv import RBF, FloatArray, Matern
 
 # A metric has d (d - 1) / 2 parameters, so it is fitted only up to so many coordinates.

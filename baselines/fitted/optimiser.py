@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from baselines.fitted.fit import Derivatives, Fit
-from baselines.gp import Prior
+from baselines.gp.prior import Prior
 from coopenv import BoolArray, FloatArray
 
 # No step is taken for less than this in log probability, and none moves a parameter further.

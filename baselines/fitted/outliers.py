@@ -16,7 +16,8 @@ from scipy.ndimage import median_filter
 
 from baselines.fitted.fit import Fit
 from baselines.fitted.kernels import arm_keys
-from baselines.gp import Prior, Samples
+from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples
 from coopenv import BoolArray, FloatArray, IndexArray
 
 _OUTLIER = 4.5

@@ -11,7 +11,9 @@ from baselines.fitted.explanations import ALARM, CLEAR, Explainer, Explanation
 from baselines.fitted.fit import Fit
 from baselines.fitted.outliers import Outliers
 from baselines.fitted.units import rescaled
-from baselines.gp import Prior, Samples, next_refit
+from baselines.gp.prior import Prior
+from baselines.gp.refit import next_refit
+from baselines.gp.samples import Samples
 from coopenv import Briefing, FloatArray
 
 # While fewer rounds than this have settled, a fit that gains so much in log likelihood is followed

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from baselines.fitted.fit import Fit
-from baselines.gp import Samples
+from baselines.gp.samples import Samples
 from coopenv import BoolArray, FloatArray, IndexArray
 
 # A belief this near to 1, -1 or 0 is taken to be that.

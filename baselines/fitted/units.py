@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from baselines.gp import Prior, Samples
+from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples
 from coopenv import RBF, Matern
 
 # Units count as wrong when they are out by more than this factor.

@@ -1,8 +1,6 @@
-"""The Gaussian process: its prior, samples, marginal likelihood and posterior."""
+"""The Gaussian process behind the kernel baselines. Each module uses only those before it.
 
-from baselines.gp.likelihood import MarginalLikelihood, log_marginal_likelihood
-from baselines.gp.prior import Prior
-from baselines.gp.refit import next_refit
-from baselines.gp.samples import Samples
-
-__all__ = ["MarginalLikelihood", "Prior", "Samples", "log_marginal_likelihood", "next_refit"]
+`samples`, `prior`, `likelihood` and `refit` say what is assumed, and `model` makes that of a
+policy's keywords. `solvers` and `features` do the algebra. `posterior` is one agent's posterior,
+and `sharing` gives every agent of a policy its own at less cost.
+"""

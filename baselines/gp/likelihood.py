@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from baselines.gp.prior import Prior
+from baselines.gp.prior import Prior, check_prior
 from baselines.gp.samples import Samples
 from coopenv import FloatArray
 
@@ -17,8 +17,14 @@ def log_marginal_likelihood(samples: Samples, prior: Prior) -> tuple[float, Floa
     So for any parameter p of that matrix K, d value / d p is `(slope * dK_dp).sum()`.
 
     Raises:
+        ValueError: if the prior is not a valid one, or the samples' arrays differ in length.
         numpy.linalg.LinAlgError: if rounding leaves the covariance not positive definite.
     """
+    check_prior(prior, "The prior")
+    for name in ("y", "sender", "round", "weight"):
+        shape = np.shape(getattr(samples, name))
+        if shape != (len(samples.x),):
+            raise ValueError(f"samples.{name} must have shape {(len(samples.x),)}; got {shape}")
     fit = MarginalLikelihood(samples.y, prior.covariance(samples))
     return fit.value, (np.outer(fit.alpha, fit.alpha) - fit.precision) / 2
 

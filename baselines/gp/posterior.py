@@ -1,40 +1,138 @@
-"""One agent's posterior over its own reward function: the part to build a new algorithm on."""
+"""One agent's posterior over its own reward function, and the choice of its solver."""
 
 import copy
+import math
 from collections.abc import Iterable
-from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines import scoring
+from baselines.gp.features import ArmFeatures, Landmarks, OffPool, ProductFeatures
 from baselines.gp.model import Model, ModelOptions, ridge_for
 from baselines.gp.prior import Prior
 from baselines.gp.refit import Refit, Refitter
 from baselines.gp.samples import Samples
-from baselines.gp.solvers import choice
-from baselines.gp.solvers.blas import one_blas_thread
-from baselines.gp.solvers.cholesky import CholeskySolver
-from baselines.gp.solvers.prior_stack import PriorStack
-from baselines.gp.solvers.stacks import Points, SampleStack
-from baselines.gp.solvers.weight_space import WeightSpaceSolver
+from baselines.gp.solvers import Cholesky, WeightSpace, one_blas_thread
+from baselines.scoring import joint_draws
 from coopenv import Briefing, FloatArray, Message, checks
 
-_ONLY_SUMS = "This posterior came from a policy that kept sums in place of samples, so it cannot"
+# Weight space is the quicker solver for so few features, or with so many samples for each.
+FEW_FEATURES, SAMPLES_A_FEATURE = 64, 3
+# Samples given to a solver at once, which bounds the memory of their kernel rows.
+_BULK = 256
+
+
+class GaussianProcess:
+    """Some samples, and a solver that has them. A new prior means a new solver on the same samples.
+
+    Attributes:
+        count: how many samples it has.
+        solver: that of the last prediction.
+    """
+
+    solver: Cholesky | WeightSpace
+
+    def __init__(self, model: Model) -> None:
+        self.count = 0
+        self._model = model
+        self._parts = [Samples.empty(model.briefing.arm_dim)]
+        self._landmarks = None
+        if model.features is not None and model.briefing.arm_pool is None:
+            self._landmarks = Landmarks(model.features, model.briefing.arm_dim)
+        self._off_pool = False
+        # The solver is for this prior and epoch. It has so many of the parts, and is chosen again
+        # at so many samples.
+        self._prior: Prior | None = None
+        self._epoch = 0
+        self._solved = 0
+        self._capacity = math.inf
+
+    @property
+    def samples(self) -> Samples:
+        """All of them, in order of arrival."""
+        return Samples.join(self._parts)
+
+    def add(self, samples: Samples) -> None:
+        """Keeps these samples. The next prediction conditions on them."""
+        if len(samples):
+            self._parts.append(samples)
+            self.count += len(samples)
+            if self._landmarks is not None:
+                self._landmarks.add(samples)
+
+    def settle(self, rounds: float) -> None:
+        """Lets the samples of so many rounds choose the landmarks of `features=N`."""
+        if self._landmarks is not None and self._landmarks.update(rounds):
+            self._capacity = 0
+
+    def predict(self, prior: Prior, points: Samples, round: int) -> tuple[FloatArray, FloatArray]:
+        """Returns the mean and the variance of this round's F at the points, in prior units."""
+        epoch = prior.epoch(round) if prior.change_points else 0
+        if prior is not self._prior or epoch != self._epoch or self.count >= self._capacity:
+            self.solver, self._capacity = self._choose_solver(prior)
+            self._epoch, self._solved = epoch, 0
+        self._prior = None  # If the update fails, the next one starts again.
+        try:
+            moments = self._update(prior, points)
+        except OffPool:
+            self._off_pool = True
+            return self.predict(prior, points, round)
+        self._prior = prior
+        return moments
+
+    def copy(self) -> "GaussianProcess":
+        """Returns one that can go its own way."""
+        twin = copy.copy(self)
+        twin._parts = list(self._parts)
+        if self._landmarks is not None:
+            twin._landmarks = self._landmarks.copy()
+        if self._prior is not None:
+            twin.solver = self.solver.copy()
+        return twin
+
+    def _update(self, prior: Prior, points: Samples) -> tuple[FloatArray, FloatArray]:
+        waiting = self._parts[self._solved :] or self._parts[:1]  # The first part is empty.
+        self._solved = len(self._parts)
+        new = waiting[0] if len(waiting) == 1 else Samples.join(waiting)
+        if prior.change_points:
+            new = new[prior.epoch(new.round) == self._epoch]
+        while len(new) > _BULK:
+            self.solver.update(new[:_BULK], points[:0])
+            new = new[_BULK:]
+        return self.solver.update(new, points)
+
+    def _choose_solver(self, prior: Prior) -> tuple[Cholesky | WeightSpace, float]:
+        """Returns an empty solver, and the number of samples at which to choose again."""
+        exact = Cholesky(prior, self._model.briefing.arm_dim)
+        size = None if self._off_pool else self._model.num_features(prior)
+        if size is None:
+            return exact, math.inf
+        enough = SAMPLES_A_FEATURE * size
+        if self._model.features is None and size > FEW_FEATURES and self.count < enough:
+            return exact, enough
+        of_arm = self._arm_features(prior)
+        if of_arm is None:  # It stays exact until there are landmarks.
+            return exact, math.inf
+        features = ProductFeatures(prior, of_arm, self._model.features)
+        return WeightSpace(prior, features, features.size), math.inf
+
+    def _arm_features(self, prior: Prior) -> ArmFeatures | None:
+        known = self._model.arm_features(prior.kernel)
+        if known is None and self._landmarks is not None:
+            return self._landmarks.features(prior.kernel)
+        return known
 
 
 class Posterior:
     """The Gaussian-process posterior of agent `index`, under the kernel K_z K_x.
 
-    It knows just the messages that it is given, and is exact unless `features` is set. It grows a
-    Cholesky factor, and changes to regression in weight space once that is cheaper.
+    It knows just the messages that it is given, and is exact unless `features` is set. It takes
+    the present to be the round after its newest message's, which sets what `forget` discounts and
+    when it refits. With `refit` or a `fit_` keyword, the prior's senders are the agent's
+    neighbourhood, and a message from beyond that starts the fitting again.
 
-    The keywords are those of `KernelPolicy`, and so are the `fit_` ones that it takes besides.
-    With `forget`, answers are about the round after the newest message's. With `refit` or a `fit_`
-    keyword, the prior's senders are the agent's neighbourhood, and a message from beyond that
-    starts the fitting again.
+    The keywords are those of `KernelPolicy`.
 
     Args:
         briefing: the task.
@@ -54,7 +152,12 @@ class Posterior:
         forget: float = 0.0,
         features: int | None = None,
         refit: Refit | None = None,
-        **fit: bool,
+        fit_lengthscales: bool = False,
+        fit_noise: bool = False,
+        fit_levels: bool = False,
+        fit_scales: bool = False,
+        fit_drift: bool = False,
+        fit_trust: bool = False,
     ) -> None:
         options = ModelOptions(
             action_kernel=action_kernel,
@@ -65,84 +168,51 @@ class Posterior:
             forget=forget,
             features=features,
             refit=refit,
-            **fit,
+            fit_lengthscales=fit_lengthscales,
+            fit_noise=fit_noise,
+            fit_levels=fit_levels,
+            fit_scales=fit_scales,
+            fit_drift=fit_drift,
+            fit_trust=fit_trust,
         )
-        self._start(Model(briefing, options), index)
-        if self._model.fits:
-            self._senders.update(briefing.network.neighbourhood(index).tolist())
-
-    def _start(self, model: Model, index: int) -> None:
-        self._model, self._briefing, self._space = model, model.briefing, model.space
+        self._briefing = briefing
+        self._model = Model(briefing, options)
         self._index = self._agent("index", index)
-        self._senders = {self._index}
-        self._samples: list[SampleStack] = []  # Here a sample's slot is its sender's index.
-        self._count = self._round = self._refitted = 0
-        self._refitter: Refitter | None = None
-        self._solver: CholeskySolver | WeightSpaceSolver | None = None
-        self._fed = 0  # The solver has so many of `_samples`.
-        self._choose_at = np.inf  # At so many samples, the solver is chosen again.
-        self._landmarks: list[FloatArray] = []
-        self._has_samples = True
+        self._process = GaussianProcess(self._model)
+        self._round = 0
+        self._start_fitting(briefing.network.neighbourhood(index) if self._model.fits else [index])
 
     @classmethod
     def _of(
-        cls,
-        model: Model,
-        index: int,
-        refitter: Refitter,
-        round: int,
-        samples: list[SampleStack],
-        sums: WeightSpaceSolver | None,
+        cls, model: Model, index: int, refitter: Refitter, process: GaussianProcess, round: int
     ) -> "Posterior":
-        """Returns one that starts from what an agent of a `KernelPolicy` knows."""
-        self, senders = cls.__new__(cls), refitter.prior.senders
-        self._start(model, index)
-        self._senders, self._refitter, self._round = set(senders.tolist()), refitter, round
-        self._samples = [replace(part, slot=senders[part.slot]) for part in samples if len(part)]
-        self._count = sum(map(len, samples))
-        if sums is not None:
-            self._solver, self._fed, self._count = sums, len(self._samples), int(sums.counts[0])
-            self._has_samples = bool(self._samples) or self._count == 0
+        """Returns one that takes over what an agent of a policy knows."""
+        self = cls.__new__(cls)
+        self._briefing = model.briefing
+        self._model = model
+        self._index = index
+        self._process = process
+        self._round = round
+        self._refitter = refitter
         return self
 
     def __len__(self) -> int:
         """Returns how many samples it has."""
-        return self._count
+        return self._process.count
 
     def __repr__(self) -> str:
-        return f"Posterior(agent {self._index}, {self._count} samples, {self.prior!r})"
+        return f"Posterior(agent {self._index}, {len(self)} samples, {self.prior!r})"
 
     @property
     def prior(self) -> Prior:
         """The prior now, after any refit that is due."""
-        if self._refitter is None:
-            self._refitter, self._refitted = (
-                self._model.refitter(np.array(sorted(self._senders))),
-                0,
-            )
-        refitter, settled = self._refitter, self._model.settled(self._round)
-        while (due := refitter.due) <= settled:
-            with one_blas_thread():
-                refitter.update(self.samples[self.samples.round < due], int(due))
-            self._refitted = int(due)
-        return refitter.prior
+        self._refitter.update(self._model.settled(self._round))
+        return self._refitter.prior
 
     @property
     def samples(self) -> Samples:
-        """Its samples, by round and then by sender.
-
-        On a small pool of arms a policy keeps one tally for each sender and arm. Its posteriors
-        then have a weighted sample for each, with a negative round.
-        """
-        if not self._has_samples:
-            raise ValueError(f"{_ONLY_SUMS} list them")
-        if not self._samples:
-            none = np.empty(0, dtype=np.intp)
-            return Samples(
-                np.empty((0, self._briefing.arm_dim)), 1.0 * none, none, none, 1.0 * none
-            )
-        everyone = np.arange(len(self._briefing.agents))
-        return SampleStack.join(self._samples).before(self._round + 1).unstacked(everyone)
+        """Its samples, by round and then by sender."""
+        return self._process.samples.in_order()
 
     def add(self, messages: Iterable[Message], noise_scale: ArrayLike | None = None) -> None:
         """Conditions on any messages, in any order. A bad one is a ValueError, and none is added.
@@ -153,53 +223,40 @@ class Posterior:
         """
         if isinstance(messages, Message | dict):
             raise ValueError("add takes a list of messages, such as coopenv.messages(observation)")
-        if not (given := list(messages)):
+        given = list(messages)
+        if not given:
             return
-        rounds, senders, x, rewards = zip(*given, strict=True)
-        briefing = self._briefing
-        y = checks.finite_array("A message's y", rewards, ndim=1)
-        y -= briefing.prior_mean
-        if set(map(type, rounds + senders)) != {int} or min(rounds) < 0:
-            rounds = tuple(checks.whole_number("A message's round", t) for t in rounds)
-            senders = tuple(self._agent("A message's sender", u) for u in senders)
-        strangers = [self._agent("A message's sender", u) for u in set(senders) - self._senders]
-        new = SampleStack(
-            x=self._arms("A message's x", x)[None],
-            y=y[None] / briefing.prior_scale,
-            round=np.array(rounds)[None],
-            live=np.isfinite(y)[None],
-            slot=np.array(senders),
-            weight=None if noise_scale is None else self._weights(noise_scale, len(y)),
-        )
+        new = self._read(given, noise_scale)
+        self._check_memory(len(self) + len(new))
+
+        senders = self._refitter.prior.senders.tolist()
+        strangers = set(new.sender.tolist()).difference(senders)
+        rounds = new.round.tolist()
         # An estimate of K_z follows from the samples alone, however late they come.
-        late = min(rounds) < self._refitted and not self._model.fits
-        if late or strangers:
-            if not self._has_samples:
-                raise ValueError(f"{_ONLY_SUMS} take a new sender")
-            self._senders, self._refitter = self._senders.union(senders), None
-        self._samples.append(new)
-        self._count, self._round = self._count + len(new), max(self._round, max(rounds) + 1)
+        late = min(rounds) < self._refitter.fitted_rounds and not self._model.fits
+        if strangers or late:
+            self._start_fitting([*senders, *strangers])
+        self._refitter.add(new)
+        self._process.add(new)
+        self._process.settle(math.inf)  # It shares with nobody, so no sample needs to wait.
+        self._round = max(self._round, max(rounds) + 1)
 
     def predict(self, arms: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Returns the mean and standard deviation of F at arms (K, d), in the rewards' units."""
-        with self._threads():
-            solver, points = self._ask(arms)
-            mean, v = solver.solve(points)
-            std = np.sqrt(np.maximum(solver.variance(points, v)[0, 0], 0.0))
-        return self._in_rewards(mean[0, 0]), self._briefing.prior_scale * std
+        mean, variance = self._moments(self._arms("arms", arms))
+        std = np.sqrt(np.maximum(variance, 0.0))
+        return self._in_rewards(mean), self._briefing.prior_scale * std
 
     def sample(self, arms: ArrayLike, rng: np.random.Generator) -> FloatArray:
         """Returns one joint draw of F at arms (K, d), in the rewards' units."""
-        with self._threads():
-            solver, points = self._ask(arms)
-            mean, v = solver.solve(points)
-            normals = rng.standard_normal(mean.shape[2:])
-            draw = scoring.thompson_scores(mean[0, 0], solver.joint(points, v)[0, 0], normals)
-        return self._in_rewards(draw)
+        mean, variance = self._moments(self._arms("arms", arms))
+        covariance = self._process.solver.covariance(slice(None), slice(None))
+        np.fill_diagonal(covariance, variance)
+        return self._in_rewards(mean + joint_draws(covariance, rng.standard_normal(len(mean))))
 
     def log_det(self) -> float:
         """Returns log det(I + G / ridge) over its samples, which is twice the information gain."""
-        return float(self._current().log_det()[0])
+        return self._solver().log_det()
 
     def log_likelihood(self) -> float:
         """Returns the log density of the samples' rewards under the prior, in their own units.
@@ -207,75 +264,51 @@ class Posterior:
         It is `log_marginal_likelihood`'s value less n log(prior_scale), read from the solver. It
         leaves out samples from before a change point.
         """
-        if not self._count:
-            return 0.0
-        solver = self._current()
-        noise = np.full(self._count, self._model.ridge)  # A policy's sums stand for plain samples.
-        if sum(map(len, self._samples)) == self._count:
-            noise = solver.prior.noise(_admitted(solver.prior, self._samples))
+        solver, prior, samples = self._solver(), self.prior, self._process.samples
+        noise = prior.noise(samples[prior.epoch(samples.round) == prior.epoch(self._round)])
         constant = np.log(2 * np.pi * noise * self._briefing.prior_scale**2).sum()
-        return -float(solver.data_fit()[0] + solver.log_det()[0] + constant) / 2
+        return -float(solver.data_fit() + solver.log_det() + constant) / 2
 
     def copy(self) -> "Posterior":
         """Returns one that can be given samples without changing this one."""
-        model = self._model
-        shared = [model.briefing, model, self._space, self._space.kernel, *self._samples]
-        return copy.deepcopy(self, {id(part): part for part in shared})
+        twin = copy.copy(self)
+        twin._refitter = self._refitter.copy()
+        twin._process = self._process.copy()
+        return twin
 
-    def _threads(self) -> Any:
-        """Holds BLAS to one thread, unless the matrices are too small for it to use more."""
-        solver = self._solver
-        tiny = isinstance(solver, WeightSpaceSolver) and solver.size < 32
-        return nullcontext() if tiny else one_blas_thread()
+    def _start_fitting(self, senders: ArrayLike) -> None:
+        self._refitter = self._model.refitter(self._model.prior(np.unique(senders)))
+        self._refitter.add(self._process.samples)
 
-    def _ask(self, arms: ArrayLike) -> tuple[CholeskySolver | WeightSpaceSolver, Points]:
-        x = self._arms("arms", arms)
-        solver = self._current(x)
-        where = np.array([[[sorted(self._senders).index(self._index)]], [[self._round]]])
-        return solver, Points(x[None, None], where[0], where[1])
+    def _moments(self, arms: FloatArray) -> tuple[FloatArray, FloatArray]:
+        points = Samples.at(arms[None], np.array([self._index]), self._round)
+        with one_blas_thread():
+            return self._process.predict(self.prior, points, self._round)
 
-    def _current(self, asked: FloatArray | None = None) -> CholeskySolver | WeightSpaceSolver:
-        """Returns the solver, with all the samples in it, and exact at the arms asked about."""
-        prior, solver, self._solver = self.prior, self._solver, None  # A failure leaves none.
-        if solver is None or solver.prior.first is not prior or self._count >= self._choose_at:
-            solver = self._choose(prior, solver)
-        if isinstance(solver, WeightSpaceSolver) and (pool := solver.exact_on) is not None:
-            arms = [part.x[0] for part in self._samples[self._fed :]]
-            arms += [] if asked is None else [asked]
-            if arms and pool.find(np.concatenate(arms)).min(initial=0) < 0:
-                self._space = self._space.without_pool()
-                solver = self._choose(prior, None)
-        if self._fed < len(self._samples):
-            if isinstance(solver, CholeskySolver):
-                remedy = "Give it fewer samples, or ask for an approximation with features=."
-                grown = 4 * (self._count**2 - solver.factor.size**2)
-                checks.fits_in_memory(f"{self._count:,} samples", grown, remedy=remedy)
-            solver.add(_admitted(solver.prior, self._samples[self._fed :]))
-        self._solver, self._fed = solver, len(self._samples)
-        return solver
+    def _solver(self) -> Cholesky | WeightSpace:
+        """Returns the solver, with all the samples in it."""
+        self._moments(np.empty((0, self._briefing.arm_dim)))
+        return self._process.solver
 
-    def _choose(
-        self, prior: Prior, old: CholeskySolver | WeightSpaceSolver | None
-    ) -> CholeskySolver | WeightSpaceSolver:
-        """Returns the cheapest solver until the samples have doubled: `old`, or an empty one."""
-        n, p, stack, features = self._count, self._space.size(prior), PriorStack([prior]), None
-        if self._model.features is None:
-            K, s = self._briefing.num_arms, len(prior.senders)
-            price = choice.cheapest(n=2 * n, s=s, p=p, arms=K, solved=K)
-            weight_space, self._choose_at = price.solver == "weight-space", 2 * n + 1
-        else:  # It stays exact until there are as many samples as features.
-            weight_space, self._choose_at = n >= self._model.features, self._model.features
-        if weight_space:
-            if self._space.needs_landmarks and not self._landmarks:
-                self._landmarks = [self.samples.x]
-            features, self._choose_at = self._space.features(stack, self._landmarks), np.inf
-        if features is None and isinstance(old, CholeskySolver) and old.prior.first is prior:
-            return old
-        self._fed = 0
-        return CholeskySolver(stack) if features is None else WeightSpaceSolver(stack, features)
+    def _check_memory(self, count: int) -> None:
+        growth = 4 * (count**2 - len(self) ** 2)  # A Cholesky factor takes 4 n^2 bytes.
+        if self._model.forget or self._model.width(self._model.kernel) is None:
+            remedy = "Give it fewer samples, or ask for an approximation with features=."
+            checks.fits_in_memory(f"{count:,} samples", growth, remedy=remedy)
 
     def _in_rewards(self, values: FloatArray) -> FloatArray:
         return self._briefing.prior_mean + self._briefing.prior_scale * values
+
+    def _read(self, messages: list[Message], noise_scale: ArrayLike | None) -> Samples:
+        rounds, senders, x, rewards = zip(*messages, strict=True)
+        y = checks.finite_array("A message's y", rewards, ndim=1)
+        return Samples(
+            x=self._arms("A message's x", x),
+            y=(y - self._briefing.prior_mean) / self._briefing.prior_scale,
+            sender=np.array([self._agent("A message's sender", u) for u in senders]),
+            round=np.array([checks.whole_number("A message's round", t) for t in rounds]),
+            weight=np.ones(len(y)) if noise_scale is None else self._weights(noise_scale, len(y)),
+        )
 
     def _weights(self, noise_scale: ArrayLike, count: int) -> FloatArray:
         scales = checks.finite_array("noise_scale", np.atleast_1d(noise_scale), ndim=1)
@@ -285,22 +318,18 @@ class Posterior:
                 f"none negative; got {noise_scale!r}"
             )
         ridges = [ridge_for(scale, self._briefing.prior_scale) for scale in scales]
-        return np.broadcast_to(self._model.ridge / np.array(ridges), (1, count))
+        return np.broadcast_to(self._model.ridge / np.array(ridges), count)
 
     def _arms(self, name: str, arms: Any) -> FloatArray:
         x = checks.finite_array(name, arms, ndim=2)
-        if x.shape[1] != (d := self._briefing.arm_dim):
+        d = self._briefing.arm_dim
+        if x.shape[1] != d:
             raise ValueError(f"{name}: an arm has {d} numbers on this task; got {x.shape[1]}")
         return x
 
     def _agent(self, name: str, value: Any) -> int:
-        if (v := checks.whole_number(name, value)) >= (count := len(self._briefing.agents)):
-            raise ValueError(f"{name} must be an agent's index, 0 to {count - 1}; got {value!r}")
+        v = checks.whole_number(name, value)
+        last = len(self._briefing.agents) - 1
+        if v > last:
+            raise ValueError(f"{name} must be an agent's index, 0 to {last}; got {value!r}")
         return v
-
-
-def _admitted(prior: PriorStack, parts: list[SampleStack]) -> SampleStack:
-    """Returns samples that name their senders by index as a solver takes them."""
-    one = SampleStack.join(parts)
-    slot = prior.first.senders.searchsorted(one.slot)
-    return prior.admitted(SampleStack(one.x, one.y, one.round, one.live, slot, one.weight))

@@ -3,9 +3,11 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from baselines.gp.prior import Prior, checked
+import numpy as np
+
+from baselines.gp.prior import Prior, check_prior
 from baselines.gp.samples import Samples
 from coopenv import Briefing, checks
 
@@ -25,41 +27,71 @@ def next_refit(rounds: int) -> int:
 
 
 class Refitter:
-    """The prior of the agents that hear one set of senders, and their copies of its hooks.
+    """A prior, with its own copies of the hooks and the samples that they fit it to.
 
-    A hook sees only the *settled* rounds, which are so old that their samples have reached every
-    listener. So each of these agents would reach the same prior by itself.
+    A hook sees only the *settled* rounds, which are so old that their samples have had time to
+    reach every listener. So agents that share a prior would each reach it by themselves.
 
     Attributes:
         prior: the prior now.
-        due: how many settled rounds the next refit waits for; infinite if there is no hook.
+        fitted_rounds: how many rounds the hooks have seen.
     """
 
     def __init__(self, briefing: Briefing, prior: Prior, hooks: Sequence[Refit]) -> None:
-        self._briefing, self._hooks, self.prior = briefing, hooks, prior
+        self.prior = prior
+        self.fitted_rounds = 0
+        self._briefing = briefing
+        self._hooks = hooks
+        self._samples = [Samples.empty(briefing.arm_dim)]
         for hook in hooks:
             if hasattr(hook, "start"):
-                self.prior = checked(hook.start(briefing, self.prior), self.prior, briefing.arm_dim)
-        self._dues = [_next(hook, 0) for hook in hooks]
-        self.due = min(self._dues, default=math.inf)
+                self._accept(hook.start(briefing, self.prior))
+        self._due = [_next_due(hook, 0) for hook in hooks]
 
-    def update(self, samples: Samples, rounds: int) -> None:
-        """Calls the hooks that are due once `rounds` rounds, with these samples, have settled."""
+    def add(self, samples: Samples) -> None:
+        """Keeps these samples for the hooks."""
+        if self._hooks:
+            self._samples.append(samples)
+
+    def update(self, settled: int) -> None:
+        """Calls the hooks as often as they are due, now that so many rounds have settled."""
+        while self._hooks and min(self._due) <= settled:
+            self._refit(int(min(self._due)))
+
+    def copy(self) -> "Refitter":
+        """Returns one that can go its own way."""
+        twin = copy.copy(self)
+        twin._hooks = copy.deepcopy(self._hooks, {id(self._briefing): self._briefing})
+        twin._samples = list(self._samples)
+        twin._due = list(self._due)
+        return twin
+
+    def _refit(self, rounds: int) -> None:
+        known = Samples.join(self._samples)
+        self._samples = [known]
+        samples = known[known.round < rounds].in_order()
         before = self.prior
         for i, hook in enumerate(self._hooks):
             # A later hook has the last word on whatever an earlier one has just changed.
-            if self._dues[i] <= rounds or self.prior is not before:
-                if len(samples) and (new := hook(samples, self.prior)) is not self.prior:
-                    self.prior = checked(new, self.prior, self._briefing.arm_dim)
-                self._dues[i] = _next(hook, rounds)
-        self.due = min(self._dues)
+            if self._due[i] <= rounds or self.prior is not before:
+                if len(samples):
+                    self._accept(hook(samples, self.prior))
+                self._due[i] = _next_due(hook, rounds)
+        self.fitted_rounds = rounds
 
-    def copy(self) -> "Refitter":
-        """Returns one for agents that go their own way."""
-        return copy.deepcopy(self, {id(self._briefing): self._briefing}) if self._hooks else self
+    def _accept(self, prior: Any) -> None:
+        """Takes what a hook returned for the prior, or raises a ValueError that says why not."""
+        if prior is self.prior:
+            return
+        if not isinstance(prior, Prior):
+            raise ValueError(f"refit must return a Prior, as prior.replace(...) is; got {prior!r}")
+        if not np.array_equal(prior.senders, self.prior.senders):
+            raise ValueError("refit cannot change a prior's senders; `similarity` can ignore one")
+        check_prior(prior, "refit")
+        self.prior = prior
 
 
-def _next(hook: Refit, rounds: int) -> float:
+def _next_due(hook: Refit, rounds: int) -> float:
     due = getattr(hook, "next_refit", next_refit)(rounds)
     if due == math.inf:
         return math.inf

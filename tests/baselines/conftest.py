@@ -1,27 +1,32 @@
+import math
+
 import pytest
 
-from baselines._engine.subsampling import Turns
-from baselines.gp.solvers import choice
-from baselines.gp.solvers.prior_stack import PriorStack
+from baselines.gp import posterior, sharing
+from baselines.gp.solvers import Cholesky, WeightSpace
+
+# For each solver: its class and method, and how few features make weight space, and a stack, its
+# choice whatever the number of samples.
+SOLVERS = {
+    "cholesky": (Cholesky, "update", 0, 0),
+    "weight-space": (WeightSpace, "update", math.inf, 0),
+    "stack": (sharing.Stack, "predict", math.inf, math.inf),
+}
 
 
-@pytest.fixture(params=["cholesky", "inverse", "weight-space"])
+@pytest.fixture(params=SOLVERS)
 def solver(request, monkeypatch):
-    """Forces a solver on the engine, with groups kept together. The test must then build it."""
-    cheapest, new_posterior, built = choice.cheapest, Turns._new_posterior, set()
+    """Makes one solver the choice wherever it is exact. The test must then use it."""
+    kind, name, for_weight_space, for_a_stack = SOLVERS[request.param]
+    method, calls = getattr(kind, name), []
 
-    def recording(turns):
-        posterior = new_posterior(turns)
-        built.add(type(getattr(posterior, "solver", posterior)).__name__)
-        return posterior
+    def recording(*args):
+        calls.append(name)
+        return method(*args)
 
-    for name in choice._ROUND:
-        monkeypatch.setitem(choice._ROUND, name, (0.0, 1e15 if name == request.param else 1e18))
-    if request.param == "inverse":  # By itself it takes only batches, and only bounded kernels.
-        monkeypatch.setattr(choice, "cheapest", lambda **shape: cheapest(**shape | {"batch": 2}))
-        monkeypatch.setattr(PriorStack, "well_conditioned", True)
-    monkeypatch.setattr("baselines._engine.plan._sharing_pays", lambda *_: True)
-    monkeypatch.setattr(Turns, "_new_posterior", recording)
+    monkeypatch.setattr(kind, name, recording)
+    monkeypatch.setattr(posterior, "SAMPLES_A_FEATURE", 10**9)
+    monkeypatch.setattr(posterior, "FEW_FEATURES", for_weight_space)
+    monkeypatch.setattr(sharing, "FEW_FEATURES", for_a_stack)
     yield request.param
-    names = {"cholesky": "PrunedPosterior", "inverse": "InverseSolver"}
-    assert names.get(request.param, "WeightSpaceSolver") in built
+    assert calls

@@ -32,6 +32,12 @@ PROBLEMS = {
 }
 
 
+def with_each_solver(policy_ids):
+    """Returns pairs of a policy and a solver. Learners that take turns are never stacked."""
+    pairs = [(name, kind) for name in policy_ids for kind in ("cholesky", "weight-space", "stack")]
+    return [pair for pair in pairs if pair != ("coop-kernel-ucb-subsampled", "stack")]
+
+
 def samples_for(policy_id, rounds, briefing):
     """What the design's table says that each baseline listens to."""
     network = briefing.network
@@ -70,13 +76,13 @@ def test_on_fresh_arms(policy_id, gamma):
     check(policy_id, gamma=gamma, pad_inbox=gamma != 2)
 
 
-@pytest.mark.parametrize("policy_id", POLICIES)
+@pytest.mark.parametrize(("policy_id", "solver"), with_each_solver(POLICIES), indirect=["solver"])
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_in_every_exact_solver(policy_id, problem, solver):
     check(policy_id, **PROBLEMS[problem])
 
 
-@pytest.mark.parametrize("policy_id", POLICIES)
+@pytest.mark.parametrize(("policy_id", "solver"), with_each_solver(POLICIES), indirect=["solver"])
 def test_when_messages_are_lost_and_withheld(policy_id, solver):
     check(policy_id, link_failure=0.3, messaging="optional", silence=0.3, **PROBLEMS["linear"])
 
@@ -84,9 +90,8 @@ def test_when_messages_are_lost_and_withheld(policy_id, solver):
 @pytest.mark.parametrize("policy_id", ["coop-kernel-ucb", "eager-kernel-ucb"])
 @pytest.mark.parametrize("noise", [0.01, 0.2])
 @pytest.mark.parametrize("solver", ["cholesky"], indirect=True)
-def test_across_many_panels_and_stages_of_pruning(policy_id, noise, solver, monkeypatch):
-    monkeypatch.setattr("baselines.gp.solvers.factor.PANEL", 8)
-    monkeypatch.setattr("baselines._engine.pruning.FIRST_STAGE", 8)
+def test_across_many_panels(policy_id, noise, solver, monkeypatch):
+    monkeypatch.setattr("baselines.gp.solvers.PANEL", 8)
     check(policy_id, max_cycles=30, noise=noise, arm_dim=3, action_kernel=coopenv.Matern(0.7))
 
 
@@ -106,11 +111,13 @@ def test_on_a_table(solver):
     assert_plays_best(rounds, briefing, true_similarity(briefing), samples_of)
 
 
-def test_many_tiny_posteriors_in_one_batch():
+def test_many_tiny_posteriors_in_one_stack():
     check("kernel-ucb", graph="cycle:30", gamma=1, arm_dim=3, action_kernel=coopenv.Linear())
 
 
-@pytest.mark.parametrize("policy_id", ["coop-kernel-ucb-subsampled", "eager-kernel-ucb"])
+@pytest.mark.parametrize(
+    ("policy_id", "solver"), with_each_solver(POLICIES[4:6]), indirect=["solver"]
+)
 def test_with_the_theorys_beta(policy_id, solver):
     env = coopenv.make(graph=GRAPH, max_cycles=12, noise=0.1, **PROBLEMS["linear"])
     rounds = record(env, baselines.make(policy_id, beta="theory", delta=0.1))
@@ -134,7 +141,9 @@ def test_with_a_beta_of_the_round_and_the_users_kernels():
     assert_plays_best(rounds, told, K_z, samples_of, lambda t, _: t / 3)
 
 
-@pytest.mark.parametrize("policy_id", POLICIES[2:7])
+@pytest.mark.parametrize(
+    ("policy_id", "solver"), with_each_solver(POLICIES[2:7]), indirect=["solver"]
+)
 def test_thompson_plays_the_best_arm_of_a_joint_draw(policy_id, solver):
     env = coopenv.make(graph=GRAPH, max_cycles=10, **PROBLEMS["pool"])
     rounds, briefing = record(env, baselines.make(policy_id, rule="thompson")), env.briefing
@@ -152,12 +161,7 @@ def test_thompson_plays_the_best_arm_of_a_joint_draw(policy_id, solver):
 
 
 @pytest.mark.parametrize("link_failure", [0.0, 0.3])
-def test_triggered_sends_just_when_its_variance_is_above_the_threshold(
-    link_failure, solver, monkeypatch
-):
-    if link_failure:  # Pruning too must leave the winner's variance exact.
-        monkeypatch.setattr("baselines._engine.pruning.FIRST_STAGE", 4)
-        monkeypatch.setattr("baselines._engine.pruned._FEW_ARMS", 0)
+def test_triggered_sends_just_when_its_variance_is_above_the_threshold(link_failure, solver):
     policy = baselines.TriggeredKernelUCB(threshold=0.1, similarity=np.eye(7) + 2)
     env = coopenv.make_for(
         policy, graph=GRAPH, max_cycles=12, link_failure=link_failure, **PROBLEMS["pool"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pettingzoo.utils import BaseParallelWrapper
 
 import baselines
@@ -67,18 +67,9 @@ def test_a_subclasss_act_is_never_bypassed(base):
     assert (arms_played(coopenv.make("armed-v0", max_cycles=3), Stubborn()) == 3).all()
 
 
-@pytest.mark.parametrize(
-    "base", [baselines.NaiveAveragingUCB1, baselines.Random, baselines.GossipUCB]
-)
-def test_a_subclasss_agents_are_used_and_play_as_all_at_once_do(base):
-    class Counted(base):
-        def agent(self, briefing, index, rng):
-            made.append(index)
-            return super().agent(briefing, index, rng)
-
-    made, env = [], coopenv.make_for(base(), "armed-v0", graph=GRAPH, max_cycles=15)
-    assert_array_equal(arms_played(env, Counted()), arms_played(env, base()))
-    assert made == list(range(7))
+def test_a_subclass_that_makes_its_own_agents_is_refused_and_not_passed_over():
+    with pytest.raises(TypeError, match="PerAgent"):
+        type("Mine", (baselines.UCB1,), {"agent": lambda self, briefing, index, rng: None})
 
 
 def test_only_the_loners_claim_to_read_no_messages_and_a_subclass_does_not_inherit_it():
@@ -97,8 +88,7 @@ def test_noise_scale_replaces_the_briefings():
     )
 
 
-@pytest.mark.parametrize("solver", ["cholesky", "inverse"], indirect=True)
-def test_forget_is_the_time_kernel(solver):
+def test_forget_is_the_time_kernel():
     env = coopenv.make(graph=GRAPH, max_cycles=12, drift=0.2, action_kernel=coopenv.RBF(2.0))
     rounds, briefing = record(env, baselines.EagerKernelUCB(forget=0.2)), env.briefing
     K_z, K_x = true_similarity(briefing), briefing.action_kernel

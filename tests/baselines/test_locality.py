@@ -66,6 +66,7 @@ def test_with_each_option(policy_id, parameters):
     assert_local(policy_id, "clusters-v0", parameters)
 
 
+@pytest.mark.parametrize("solver", ["cholesky", "weight-space"], indirect=True)
 @pytest.mark.parametrize("similarity", [None, "embedding"])
 def test_in_every_exact_solver(similarity, solver):
     assert_local("eager-kernel-ucb", "linear-v0", {"similarity": similarity}, arm_dim=4)

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 
 import baselines
 import coopenv
-from baselines.gp.solvers.weight_space import WeightSpaceSolver
+from baselines.gp.solvers import WeightSpace
 from coopenv import Message
 from examples.coop_kernel_ucb import CoopKernelUCB
 from tests.baselines.reference import GRAPH, arms_played, dense_posterior, true_similarity
@@ -63,8 +63,8 @@ def test_it_is_the_dense_solve_as_it_grows_and_changes_solver(task):
         expected = [30 + 4 * mean, 4 * np.sqrt(np.diag(covariance))]
         assert_allclose(posterior.predict(arms), expected, atol=1e-9)
         assert posterior.log_det() == pytest.approx(log_det)
-        solvers.add(type(posterior._solver))
-    assert (WeightSpaceSolver in solvers) == (task != "fresh")
+        solvers.add(type(posterior._process.solver))
+    assert (WeightSpace in solvers) == (task != "fresh")
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -185,6 +185,7 @@ def test_a_kernel_policy_needs_only_its_senders():
     ("senders", "cause"),
     [
         ({0: [0]}, "keys 0 to 6"),
+        ([[v] for v in range(7)], "must return a dict"),
         ({v: [0] for v in range(7)}, "include itself"),
         ({v: range(7) for v in range(7)}, "beyond its neighbourhood"),
     ],

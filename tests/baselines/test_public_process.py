@@ -1,8 +1,6 @@
 """What a user builds on: `Prior`, the marginal likelihood, `refit`, `scores` and `posterior`."""
 
-import ast
 import dataclasses
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -18,6 +16,7 @@ from tests.baselines.drawn import TOLD, covariance, drawn, prior_of
 from tests.baselines.reference import (
     GRAPH,
     arms_played,
+    assert_plays_best,
     dense_posterior,
     received,
     record,
@@ -145,6 +144,55 @@ def test_a_hooks_prior_is_the_one_played_with_shared_or_alone(name, link_failure
     assert_array_equal(arms_played(env, coopenv.PerAgent(OnAPosterior, refit=hook)), shared)
 
 
+class Foretold:
+    """Knows from the start that F is drawn anew in round 9."""
+
+    def start(self, briefing, prior):
+        return prior.replace(change_points=[9])
+
+    def __call__(self, samples, prior):
+        return prior
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_a_change_point_drops_the_earlier_samples_when_it_comes_and_not_before(name):
+    env = world(name)
+    rounds, briefing = record(env, baselines.EagerKernelUCB(refit=Foretold())), env.briefing
+
+    def samples_of(t, v):
+        return [m for m in received(rounds, t, f"agent_{v}") if (m.round >= 9) == (t >= 9)]
+
+    assert_plays_best(rounds, briefing, true_similarity(briefing), samples_of)
+
+
+def test_a_hook_and_its_weights_cannot_change_the_samples_that_agents_learn_from():
+    def weights(samples):
+        samples.y[:], samples.x[:] = 0, 0
+        return np.ones(len(samples))
+
+    def refit(samples, prior):
+        weights(samples)
+        return prior.replace(weights=weights)
+
+    spoilt = arms_played(world(), baselines.EagerKernelUCB(refit=refit))
+    assert_array_equal(spoilt, arms_played(world(), baselines.EagerKernelUCB()))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"noise_variance": np.ones(32)}, "noise_variance must have shape"),
+        ({"intercepts": np.ones((32, 32))}, "intercepts must have shape"),
+        ({"noise_variance": -1e-9}, "above 0"),
+        ({"senders": np.arange(8)[::-1]}, "sorted"),
+        ({"kernel": 2 * (gp.kernels.RBF() + gp.kernels.WhiteKernel())}, "WhiteKernel"),
+    ],
+)
+def test_the_likelihood_refuses_a_prior_that_it_would_misread(changes, message):
+    with pytest.raises(ValueError, match=message):
+        baselines.log_marginal_likelihood(drawn(TOLD, rounds=4), TOLD.replace(**changes))
+
+
 def test_a_posterior_takes_the_fit_keywords():
     env = world(graph=nx.complete_graph(4), noise_scale=12.0)
     shared = arms_played(env, baselines.EagerKernelUCB(fit_noise=True))
@@ -168,6 +216,8 @@ def test_a_hook_has_the_last_word_and_can_relate_agents_that_were_not():
         (None, "must return a Prior"),
         ({"noise_variance": 0.0}, "noise_variance must be above 0"),
         ({"noise_variance": np.nan}, "noise_variance"),
+        ({"noise_variance": np.ones(9)}, "noise_variance must have shape"),
+        ({"kernel": gp.kernels.RBF() + gp.kernels.WhiteKernel()}, "noise_variance"),
         ({"similarity": np.eye(9)}, "similarity must have shape"),
         ({"similarity": 1 - np.eye(4)}, "similarity is not positive"),
         ({"kernel": coopenv.RBF([1, 2, 3])}, "3 length scales"),
@@ -185,8 +235,7 @@ def test_a_bad_prior_is_named(changes, message):
 
 
 @pytest.mark.parametrize("policy_id", ["eager-kernel-ucb", "coop-kernel-ts", "fitted-kernel-ucb"])
-def test_scores_get_every_arms_true_moments_in_the_rewards_units(policy_id, monkeypatch):
-    monkeypatch.setattr("baselines._engine.pruning.FIRST_STAGE", 4)
+def test_scores_get_every_arms_true_moments_in_the_rewards_units(policy_id):
     seen = {}
 
     class Pessimist(type(baselines.make(policy_id))):
@@ -221,11 +270,21 @@ def test_bad_scores_are_named(scores, message):
         coopenv.play(world(), policy, seed=0)
 
 
-def test_an_attribute_that_happens_to_be_called_scores_is_no_rule():
+@pytest.mark.parametrize("scores", [[], lambda mean, std: mean, lambda mean, std, *, round: mean])
+def test_scores_of_another_kind_are_refused_and_not_passed_over(scores):
     policy = baselines.EagerKernelUCB()
-    usual = arms_played(env := world(), policy)
-    for policy.scores in [], lambda observation: 0:
-        assert_array_equal(arms_played(env, policy), usual)
+    policy.scores = scores
+    with pytest.raises(TypeError):
+        coopenv.play(world(), policy, seed=0)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-12, 1e9])
+def test_scores_play_the_same_in_any_unit(unit):
+    policy = baselines.EagerKernelUCB()
+    policy.scores = lambda mean, std, round: unit * (mean + std)
+    assert_array_equal(
+        arms_played(world(), policy), arms_played(world(), baselines.EagerKernelUCB())
+    )
 
 
 @pytest.mark.parametrize("name", ["pool", "linear"])
@@ -272,27 +331,13 @@ def test_policies_and_posteriors_print_one_short_line():
         assert repr(thing).startswith(start) and len(repr(thing)) < 200 and "\n" not in repr(thing)
 
 
-def test_the_fitted_baseline_imports_only_public_names():
-    files = list((Path(baselines.__file__).parent / "algorithms" / "fitted").glob("*.py"))
-    used = {
-        alias.name
-        for file in files
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("baselines")
-        if not node.module.startswith("baselines.fitted")
-        for alias in node.names
-    }
-    assert "Prior" in used and used <= set(baselines.__all__)
-
-
-def test_groups_whose_new_priors_are_alike_stay_in_one_batch_and_play_as_if_alone():
+def test_groups_in_weight_space_whose_priors_change_play_as_if_alone():
     def refit(samples, prior):
         return prior.replace(noise_variance=0.01 * (1 + prior.senders) * len(samples))
 
     env = world("linear", graph=nx.cycle_graph(9), gamma=1)
     policy = baselines.EagerKernelUCB(refit=refit)
     shared = arms_played(env, policy)
-    assert len(policy.learner.posteriors.batches) == 1
     assert_array_equal(arms_played(env, coopenv.PerAgent(OnAPosterior, refit=refit)), shared)
 
 

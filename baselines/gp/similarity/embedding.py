@@ -31,9 +31,19 @@ def embedding_similarity(samples: Samples, prior: Prior) -> FloatArray:
 
     sigma = np.median(np.sqrt(squared[np.triu_indices(len(heard), k=1)]))
     # As sigma goes to 0, only equal embeddings stay alike.
-    alike = np.exp(-squared / (2 * sigma**2)) if sigma > 0 else squared == 0
-    similarity[np.ix_(heard, heard)] = alike
+    alike = np.exp(-squared / (2 * sigma**2)) if sigma > 0 else 1.0 * (squared == 0)
+    similarity[np.ix_(heard, heard)] = _without_negative_eigenvalues(alike)
     return similarity
+
+
+def _without_negative_eigenvalues(K_z: FloatArray) -> FloatArray:
+    """Mends a K_z whose embeddings are so close that their distances are mostly rounding."""
+    values, vectors = np.linalg.eigh(K_z)
+    if values[0] >= -_EQUAL:
+        return K_z
+    root = vectors * np.sqrt(np.maximum(values, 0.0))
+    root /= np.linalg.norm(root, axis=1, keepdims=True)  # K_z(v, v) stays 1.
+    return np.asarray(root @ root.T)
 
 
 def _inner_products(kernel: Kernel, x: FloatArray, weights: FloatArray) -> FloatArray:

@@ -6,10 +6,10 @@ pair independent of the number of samples.
 
 import numpy as np
 
+from baselines.gp.features import Nystrom
 from baselines.gp.prior import Prior
 from baselines.gp.samples import Samples, repeats
-from baselines.gp.solvers.arm_features import Nystrom
-from baselines.gp.solvers.triangular import solve_rows, squared_norms
+from baselines.gp.solvers import solve_rows, squared_norms
 from coopenv import FloatArray
 
 # Nyström landmarks, how many arms they are chosen among, and the principal components kept.
@@ -23,13 +23,14 @@ def sufficient_statistics(samples: Samples, prior: Prior) -> tuple[FloatArray, F
     What the p features miss of K_x(x, x) counts as noise N, beside the rewards' own. Repeats of an
     arm by one sender share that error, so each counts for less.
     """
-    x, y, kernel, slot = samples.x, samples.y, prior.kernel, prior.positions(samples)
-    psi = Nystrom(kernel, x[:: len(x) // _CANDIDATES + 1], max_rank=_LANDMARKS)(x)
+    x, y, kernel = samples.x, samples.y, prior.kernel
+    sender = prior.positions(samples)
+    psi, _ = Nystrom.among(kernel, x[:: len(x) // _CANDIDATES + 1], _LANDMARKS)(x)
     psi = psi @ np.linalg.eigh(psi.T @ psi)[1][:, -_COMPONENTS:]
-    _, kind, count = repeats(np.column_stack([slot, x]))
+    _, kind, count = repeats(np.column_stack([sender, x]))
     missed = np.maximum(kernel.diagonal(x) - squared_norms(psi), 0.0)
-    weighted = psi / (prior.noise_variance[slot] + count[kind] * missed)[:, None]
-    own = [slot == u for u in range(len(prior.senders))]
+    weighted = psi / (prior.noise_variance[sender] + count[kind] * missed)[:, None]
+    own = [sender == u for u in range(len(prior.senders))]
     return (
         np.array([weighted[rows].T @ psi[rows] for rows in own]),
         np.array([weighted[rows].T @ y[rows] for rows in own]),

@@ -71,7 +71,7 @@ def _block(matrix: FloatArray, us: IndexArray, vs: IndexArray) -> FloatArray:
 
 
 def _checked_call(function: Callable[..., Any], us: IndexArray, vs: IndexArray) -> FloatArray:
-    values = function(us, vs)
+    values = function(us.copy(), vs.copy())
     if np.shape(values) != (len(us), len(vs)):
         raise ValueError(
             f"similarity(us, vs) must return shape {len(us), len(vs)}; got {np.shape(values)}"

@@ -48,6 +48,7 @@ class Central:
                 self.x, self.y = np.vstack([self.x, m.x]), np.append(self.y, y)
                 self.own[v].add(row)
                 self.known[v].add(row)
+        self.awake = {v for v, seen in enumerate(observations.values()) if seen.get("awake", 1)}
         self.communicate(new)
         self.t += 1
         actions = {}
@@ -71,7 +72,12 @@ class Central:
 
 
 class CentralAsync(Central):
+    arrived = frozenset()
+
     def communicate(self, new):
+        if self.briefing.activity is not None:
+            self.bill += [0] * len(self.awake - self.arrived)
+        self.arrived |= self.awake
         for v in new:
             shared = self.known[v] & self.pooled
             if self.log_det(self.known[v]) - self.log_det(shared) > self.threshold:
@@ -79,7 +85,10 @@ class CentralAsync(Central):
                 self.bill.append(6 + 3)
         for v in range(M):
             seen = self.known[v] & self.pooled
-            if self.log_det(self.pooled) - self.log_det(seen) > self.threshold:
+            if (
+                v in self.arrived
+                and self.log_det(self.pooled) - self.log_det(seen) > self.threshold
+            ):
                 self.known[v] |= self.pooled
                 self.bill.append(6 + 3)
 
@@ -157,7 +166,8 @@ def test_the_limiting_thresholds_give_eager_and_playing_alone(policy_id, task, w
     always, never = (played(policy_id, task, {"threshold": t}, **world) for t in (0, 1e12))
     assert_array_equal(always.arms, eager.arms)
     assert_array_equal(never.arms, alone.arms)
-    assert never.messages == never.scalars == 0
+    announcements = M if policy_id == "async-lin-ucb" and "activity" in world else 0
+    assert never.messages == announcements and never.scalars == 2 * announcements
     assert (eager.arms != alone.arms).any()
 
 
@@ -209,6 +219,24 @@ def test_each_skips_a_task_without_a_server_and_names_a_bad_threshold(policy_id)
         coopenv.play(coopenv.make_for(policy, "linear-v0"), policy)
     with pytest.raises(ValueError, match="threshold must be at least 0"):
         baselines.make(policy_id, threshold=-1)
+
+
+@pytest.mark.parametrize("policy_id", IDS)
+def test_each_names_flat_observations(policy_id):
+    with pytest.raises(ValueError, match="without flatten"):
+        played(policy_id, "linear-v0", {}, flatten=True)
+
+
+def test_async_sends_nothing_to_a_client_that_has_not_played():
+    few = played(IDS[0], "linear-v0", {"threshold": 0}, activity=[1.0, 1.0, 0.0, 0.0])
+    assert few.messages == 2 * (1 + 2 * (ROUNDS - 1))  # An arrival, then uploads and downloads.
+
+
+def test_only_async_takes_late_packets():
+    assert played(IDS[0], "linear-v0", {}, jitter=2).messages
+    for policy_id in IDS[1:]:
+        with pytest.raises(coopenv.UnsupportedTask, match="no packet is late"):
+            played(policy_id, "linear-v0", {}, jitter=2)
 
 
 def test_async_skips_a_task_that_is_not_linear():

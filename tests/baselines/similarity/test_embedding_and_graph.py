@@ -48,7 +48,6 @@ def test_two_senders_are_always_equally_alike_unless_they_played_the_same():
     ("kernel", "solver"),
     [
         (coopenv.RBF(1.0), "cholesky"),
-        (coopenv.RBF(1.0), "inverse"),
         (coopenv.Linear(), "weight-space"),
     ],
     indirect=["solver"],
@@ -63,6 +62,14 @@ def test_where_z_is_hidden_coop_plays_the_dense_rule_under_the_latest_estimate(k
         return papers_estimate(kernel, played) if covered else np.eye(7)
 
     assert_plays_best(rounds, briefing, K_z_at, lambda t, v: received(rounds, t, f"agent_{v}"))
+
+
+def test_embeddings_that_differ_by_rounding_still_give_a_covariance():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        K_z = estimate(list(10 ** rng.uniform(-9, -5, size=(10, 3, 1))), 10)
+        assert np.linalg.eigvalsh(K_z)[0] > -1e-11
+        assert_allclose(K_z.diagonal(), 1)
 
 
 def test_the_laplacian_similarity_is_the_inverse_written_out():

@@ -112,7 +112,8 @@ def test_every_baseline_acts_as_one_policy_an_agent_would(policy_id, how, task):
     assert_as_if_alone(policy, *tampered_episode(policy, task, how))
 
 
-@quick(12)
+@pytest.mark.parametrize("solver", ["cholesky", "weight-space"], indirect=True)
+@quick(16)
 @given(
     how=several,
     task=st.sampled_from(list(TASKS)),
@@ -150,20 +151,19 @@ def test_the_arm_is_the_dense_solves_on_the_messages_as_they_read(solver, how, t
 
 
 def sizes(policy):
-    batches = policy.learner.posteriors.batches
-    return sorted(len(b.groups[i].members) for b in batches for i in np.flatnonzero(b.active))
+    return sorted(len(group.members) for group in policy.posteriors._groups)
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("shuffle", [1, 6]), ("lie", [1] * 7)])
-def test_members_share_until_their_inboxes_differ(kind, expected, solver):
+@pytest.mark.parametrize(("kind", "expected"), [("shuffle", [1, 6]), ("lie", [1, 1, 5])])
+def test_members_share_until_their_settled_samples_differ(kind, expected):
     policy = baselines.CoopKernelUCB()
-    tampered_episode(policy, "pool", [Tampering(kind, frozenset([3]), 4, 1.0)])
+    tampered_episode(policy, "fresh", [Tampering(kind, frozenset([3]), 4, 1.0)])
     assert sizes(policy) == expected
 
 
-def test_only_the_pool_that_disagrees_parts(solver):
+def test_only_the_group_that_disagrees_splits():
     policy = baselines.CoopKernelUCB()
-    env = coopenv.make(graph="path:8", gamma=1, max_cycles=6, **TASKS["pool"])
+    env = coopenv.make(graph="path:8", gamma=1, max_cycles=6, **TASKS["fresh"])
     record(Tampered(env, [Tampering("lie", frozenset([3]), 4, 1.0)]), policy)
     pairs = [clique for clique in baselines.clique_cover(env.network) if 3 not in clique]
     assert sizes(policy) == sorted([1, 1, *map(len, pairs)])

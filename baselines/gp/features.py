@@ -1,0 +1,252 @@
+"""Features whose inner products are the kernel K_z K_x, exactly or nearly.
+
+A feature of the product kernel is a feature of the sender times one of the arm. The sender's come
+from K_z's eigenvectors. The arm's, psi, are K_x's own if it has any, and otherwise Nyström's.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples
+from baselines.gp.solvers import solve_rows, squared_norms
+from coopenv import FloatArray, Kernel, pivoted_cholesky
+
+# A share of the prior variance that is only rounding: features that leave it out are still exact.
+_ROUNDING = 1e-13
+# Where they only approximate, the landmarks' pivots stay well above rounding.
+_LEAST_PIVOT = 1e-8
+# `features=N` keeps N features for each leading eigenvector of K_z: as many of those as it takes
+# to miss at most this share of any sender's variance. Among groups, that is one for each group.
+_MISSED_SIMILARITY = 0.2
+# Landmarks are chosen again if new arms lie outside them by this share of the prior variance. That
+# is tested on so many arms, after a wait that grows to so many rounds while all is well.
+_STALE, _TESTED_ARMS, _LONGEST_WAIT = 0.01, 32, 3
+
+
+class OffPool(Exception):
+    """An arm lies outside the pool on which the features are exact."""
+
+
+@dataclass(frozen=True, eq=False)
+class OwnFeatures:
+    """Those of a kernel that has a method `features`, as `Linear` has.
+
+    Attributes:
+        kernel: K_x.
+        typical: arms that stand for all.
+    """
+
+    kernel: Any
+    typical: FloatArray
+
+    def __call__(self, arms: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Returns psi, (n, w), and the variance that it leaves out, which is none."""
+        return self.kernel.features(arms), np.zeros(len(arms))
+
+
+@dataclass(frozen=True, eq=False)
+class Nystrom:
+    """psi(x) = L^-1 K_x(landmarks, x), where L L' is the landmarks' own matrix.
+
+    It explains |psi(x)|^2 of an arm's variance K_x(x, x): all at a landmark, and none far off.
+
+    Attributes:
+        kernel: K_x.
+        landmarks: (w, d).
+        L: (w, w).
+        typical: the arms that the landmarks were chosen among.
+        allowance: the most that it is expected to leave unexplained.
+        exact: whether an arm past that allowance raises `OffPool`.
+    """
+
+    kernel: Kernel
+    landmarks: FloatArray
+    L: FloatArray
+    typical: FloatArray
+    allowance: float = 0.0
+    exact: bool = False
+
+    @staticmethod
+    def among(
+        kernel: Kernel, arms: FloatArray, count: int | None, tolerance: float = _LEAST_PIVOT
+    ) -> "Nystrom":
+        """Chooses up to `count` landmarks, each the arm that those before it explain least."""
+        factor, pivots = pivoted_cholesky(kernel, arms, tolerance=tolerance, max_rank=count)
+        if not len(pivots):  # The kernel is zero on all these arms, and so is this one feature.
+            return Nystrom(kernel, arms[:1], np.ones((1, 1)), arms)
+        return Nystrom(kernel, arms[pivots], np.tril(factor[pivots]), arms)
+
+    @staticmethod
+    def on_pool(kernel: Kernel, pool: FloatArray, count: int | None) -> "Nystrom":
+        """Returns features for the arms of a pool, which are exact unless `count` limits them."""
+        features = Nystrom.among(kernel, pool, count, _ROUNDING)
+        _, unexplained = features(pool)
+        allowance = unexplained.max() + 100 * _ROUNDING * kernel.diagonal(pool).max()
+        return replace(features, allowance=allowance, exact=count is None)
+
+    def __call__(self, arms: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Returns psi, (n, w), and the variance that it leaves out beyond the allowance, (n,)."""
+        psi = solve_rows(self.L, self.kernel(arms, self.landmarks))
+        excess = np.maximum(self.kernel.diagonal(arms) - squared_norms(psi) - self.allowance, 0.0)
+        if self.exact and excess.any():
+            raise OffPool
+        return psi, excess
+
+    def cross_validated(self) -> "Nystrom":
+        """Returns these features with an allowance that suits further arms like the landmarks.
+
+        It is twice the median of what the other landmarks leave unexplained of each one.
+        """
+        inverse = solve_triangular(self.L, np.eye(len(self.L)), lower=True)
+        leave_one_out = 1 / squared_norms(inverse.T)
+        return replace(self, allowance=2 * float(np.median(leave_one_out)))
+
+
+ArmFeatures: TypeAlias = OwnFeatures | Nystrom
+
+
+class Landmarks:
+    """The landmarks of `features=N` where there is no pool: played arms, which follow new ones.
+
+    Only settled samples count, so agents that share a posterior would each choose the same.
+    """
+
+    def __init__(self, count: int, arm_dim: int) -> None:
+        self._count = count
+        self._unread = [Samples.empty(arm_dim)]
+        self._latest: FloatArray = np.empty((0, arm_dim))
+        self._candidates: FloatArray | None = None
+        self._features: Nystrom | None = None
+        self._wait = 1
+        self._next_test = 0.0
+
+    def add(self, samples: Samples) -> None:
+        """Takes samples, which count once they have settled."""
+        self._unread.append(samples)
+
+    def update(self, settled: float) -> bool:
+        """Chooses landmarks once N arms have settled, and when they are stale. Says if it did."""
+        if settled < self._next_test:
+            return False
+        unread = Samples.join(self._unread)
+        self._unread = [unread[unread.round >= settled]]
+        arms = unread[unread.round < settled].in_order().x
+        if not len(arms):
+            return False
+        self._latest = np.concatenate([self._latest[-3 * self._count :], arms])
+        if len(self._latest) < self._count:
+            return False
+        chooses = self._features is None or self._are_stale(self._features, arms)
+        if chooses:
+            self._choose()
+        self._wait = 1 if chooses else min(self._wait + 1, _LONGEST_WAIT)
+        self._next_test = settled + self._wait
+        return chooses
+
+    def features(self, kernel: Kernel) -> Nystrom | None:
+        """Returns this kernel's features, or None while there are too few arms."""
+        if self._candidates is None:
+            return None
+        if self._features is None or self._features.kernel is not kernel:
+            self._features = Nystrom.among(kernel, self._candidates, self._count).cross_validated()
+        return self._features
+
+    def copy(self) -> "Landmarks":
+        """Returns ones that can go their own way."""
+        twin = copy.copy(self)
+        twin._unread = list(self._unread)
+        return twin
+
+    def _are_stale(self, features: Nystrom, arms: FloatArray) -> bool:
+        tested = arms[:: len(arms) // _TESTED_ARMS + 1]
+        _, excess = features(tested)
+        return bool(excess.sum() > _STALE * features.kernel.diagonal(tested).sum())
+
+    def _choose(self) -> None:
+        """The latest arms get the landmarks that they need, and old landmarks any room left."""
+        old, self._features = self._features, None
+        if old is None:
+            self._candidates = self._latest
+        else:
+            latest = Nystrom.among(old.kernel, self._latest, self._count)
+            self._candidates = np.concatenate([latest.landmarks, old.landmarks])[: self._count]
+
+
+class ProductFeatures:
+    """The features of a prior: a `FeatureMap`.
+
+    Args:
+        prior: it must not forget, since the time kernel has no features.
+        of_arm: K_x's features.
+        limit: the N of `features=N`; None to keep every product.
+
+    Attributes:
+        size: how many features there are.
+    """
+
+    def __init__(self, prior: Prior, of_arm: ArmFeatures, limit: int | None) -> None:
+        self._prior = prior
+        self._of_arm = of_arm
+        self._Z = similarity_factor(prior.similarity)
+        self._axes: FloatArray | None = None
+        psi, _ = of_arm(of_arm.typical)
+        self.size = count_products(prior.similarity, psi.shape[1], limit)
+        if self.size < self._Z.shape[1] * psi.shape[1]:
+            self._keep_leading_products(psi)
+        self._intercepts = None if prior.intercepts is None else similarity_factor(prior.intercepts)
+        if self._intercepts is not None:
+            self.size += self._intercepts.shape[1]
+
+    def __call__(self, points: Samples) -> tuple[FloatArray, FloatArray]:
+        rows = self._prior.positions(points)
+        psi, left_out = self._of_arm(points.x)
+        Z = self._Z[rows]
+        phi = all_products(Z, psi) if self._axes is None else Z * (psi @ self._axes)
+        if self._intercepts is not None:
+            phi = np.concatenate([phi, self._intercepts[rows]], axis=1)
+        return phi, self._prior.similarity[rows, rows] * left_out
+
+    def _keep_leading_products(self, psi: FloatArray) -> None:
+        """Keeps the products of most variance, given typical arms' psi.
+
+        K_z's leading eigenvectors get nearly all of K_x's principal components, and its lesser
+        ones only the first few. That loses far less than dropping the lesser ones whole.
+        """
+        arm_variances, axes = np.linalg.eigh(psi.T @ psi)
+        variances = np.outer(squared_norms(self._Z.T), arm_variances)
+        leading = np.argsort(-variances, axis=None, kind="stable")[: self.size]
+        of_sender, of_arm = np.unravel_index(leading, variances.shape)
+        self._Z = self._Z[:, of_sender]
+        self._axes = axes[:, of_arm]
+
+
+def all_products(Z: FloatArray, psi: FloatArray) -> FloatArray:
+    """Returns the Kronecker product of each pair of rows: (..., r) and (..., w) give (..., r w)."""
+    products = Z[..., :, None] * psi[..., None, :]
+    return products.reshape(*products.shape[:-2], Z.shape[-1] * psi.shape[-1])
+
+
+def count_products(similarity: FloatArray, width: int, limit: int | None) -> int:
+    """Returns how many products are kept, if K_x has `width` features."""
+    every = similarity_factor(similarity).shape[1] * width
+    if limit is None:
+        return int(every)
+    return int(min(every, similarity_factor(similarity, _MISSED_SIMILARITY).shape[1] * limit))
+
+
+def similarity_factor(similarity: FloatArray, missed: float = _ROUNDING) -> FloatArray:
+    """Returns Z, (s, r), with Z Z' near K_z, from its leading eigenvectors.
+
+    r is the least rank at which no sender loses more than the share `missed` of its variance.
+    """
+    values, vectors = np.linalg.eigh(similarity)
+    Z = vectors * np.sqrt(np.maximum(values, 0.0))
+    lost = np.cumsum(Z**2, axis=1)  # Eigenvalues ascend, so the least are lost first.
+    needed = (lost > missed * lost[:, -1:]).any(axis=0)
+    needed[-1] = True
+    return np.ascontiguousarray(Z[:, needed])

@@ -1,0 +1,431 @@
+"""Every agent's posterior, with the work shared. Each agent gets just what it would get alone.
+
+Agents that listen to the same senders form a `Group`. Its solver has the samples that all members
+have, and each member conditions on its own few others. If their settled samples stop being equal,
+the group splits and the solver is copied. Nothing here assumes how messages travel.
+
+Agents whose kernel has very few features do not share, but are computed together in a `Stack`.
+"""
+
+import copy
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from baselines.gp.features import ArmFeatures, OffPool, all_products, similarity_factor
+from baselines.gp.model import Model
+from baselines.gp.posterior import FEW_FEATURES, GaussianProcess, Posterior
+from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples, repeats
+from baselines.gp.solvers import Regression, cholesky, one_blas_thread, solve_rows, squared_norms
+from baselines.scoring import joint_draws
+from coopenv import FloatArray, IndexArray
+
+# The most agents in a stack, which keeps a round's arrays near the processor.
+_STACK_SIZE = 256
+
+
+class Posteriors:
+    """The posteriors of some agents. Each round calls `add`, and then `predict`.
+
+    Args:
+        model: what they assume.
+        senders: whom each agent listens to, sorted. Answers have a row for each key, in this order.
+        period: round t uses and feeds learner number t mod period.
+
+    Attributes:
+        agents: the agent of each row.
+        variance: that of the last prediction, in prior units, (agents, K).
+    """
+
+    variance: FloatArray
+
+    def __init__(self, model: Model, senders: Mapping[int, IndexArray], period: int) -> None:
+        self.agents: IndexArray = np.array(list(senders), dtype=np.intp)
+        self._model = model
+        self._round = -1
+        self._row = np.zeros(len(model.briefing.agents), dtype=np.intp)
+        self._row[self.agents] = np.arange(len(self.agents))
+        self._set_groups(_form_groups(model, senders, period))
+
+    def add(self, listeners: IndexArray, samples: Samples) -> None:
+        """Begins a round with the samples that have just arrived, and the agent that has each."""
+        self._round += 1
+        group_of = self._group_of[listeners]
+        order = np.argsort(group_of, kind="stable")
+        ends = group_of[order].searchsorted(np.arange(len(self._groups) + 1)).tolist()
+        listeners, samples = listeners[order], samples[order]
+        groups: list[Group | Stack] = []
+        with one_blas_thread():
+            for group, (start, stop) in zip(self._groups, itertools.pairwise(ends), strict=True):
+                groups += group.add(listeners[start:stop], samples[start:stop], self._round)
+        if len(groups) > len(self._groups):
+            self._set_groups(groups)
+
+    def predict(self, arms: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Returns F's mean and standard deviation at arms (agents, K, d), in the rewards' units."""
+        briefing = self._model.briefing
+        same_arms = briefing.fixed_arms and bool((arms == arms[:1]).all())
+        mean, self.variance = np.empty((2, *arms.shape[:2]))
+        try:
+            with one_blas_thread():
+                for group, rows in zip(self._groups, self._rows, strict=True):
+                    mean[rows], self.variance[rows] = group.predict(arms[rows], same_arms)
+        except OffPool:
+            self._set_groups([part for group in self._groups for part in group.unstacked()])
+            return self.predict(arms)
+        # Rounding can push the variance of a much-pulled arm just below zero.
+        std = np.sqrt(np.maximum(self.variance, 0.0))
+        return briefing.prior_mean + briefing.prior_scale * mean, briefing.prior_scale * std
+
+    def draw(self, normals: FloatArray) -> FloatArray:
+        """Turns normal numbers (agents, K) into joint draws of F less its last predicted mean."""
+        draws = np.empty(normals.shape)
+        with one_blas_thread():
+            for group, rows in zip(self._groups, self._rows, strict=True):
+                draws[rows] = group.draw(normals[rows])
+        return self._model.briefing.prior_scale * draws
+
+    def log_det(self) -> FloatArray:
+        """Returns each agent's log det(I + G / ridge), as of the last prediction."""
+        values = np.empty(len(self.agents))
+        for group, rows in zip(self._groups, self._rows, strict=True):
+            values[rows] = group.log_det()
+        return values
+
+    def priors(self) -> dict[int, Prior]:
+        """Returns each agent's prior now, in the order of the rows."""
+        return {v: self._groups[self._group_of[v]].prior_of(v) for v in self.agents.tolist()}
+
+    def posterior(self, agent: int) -> Posterior:
+        """Returns a copy of the posterior of this agent's last prediction."""
+        return self._groups[self._group_of[agent]].alone(agent).posterior()
+
+    def _set_groups(self, groups: Sequence["Group | Stack"]) -> None:
+        self._groups = groups
+        self._rows = [self._row[group.members] for group in groups]
+        self._group_of = np.zeros(len(self._row), dtype=np.intp)
+        for i, group in enumerate(groups):
+            self._group_of[group.members] = i
+
+
+class _Conditioning(NamedTuple):
+    """What a member's recent samples add to its group's posterior.
+
+    Attributes:
+        W: the covariance of the member's arms falls by W W'.
+        log_det: log det(I + N^-1 G) rises by this.
+    """
+
+    W: FloatArray
+    log_det: float
+
+
+class Group:
+    """Agents that listen to the same senders, and whose settled samples are equal.
+
+    A *recent* sample is one that some members have, and others do not have yet.
+
+    Attributes:
+        members: the agents' indices, sorted, (m,).
+    """
+
+    def __init__(self, model: Model, members: IndexArray, prior: Prior, period: int) -> None:
+        self.members = members
+        self._model = model
+        self._refitter = model.refitter(prior)
+        self._learners = [GaussianProcess(model) for _ in range(period)]
+        self._round = 0
+        self._recent = Samples.empty(model.briefing.arm_dim)
+        self._copies = np.zeros((len(members), 0), dtype=np.intp)  # Each member's, of each recent.
+
+    def add(self, listeners: IndexArray, samples: Samples, round: int) -> list["Group"]:
+        """Takes a round's arrivals. Returns the group, or the groups that it has split into."""
+        self._round = round
+        settled = self._model.settled(round)
+        if len(self.members) == 1:
+            self._learn(samples)
+            groups = [self]
+        else:
+            self._count_copies(listeners, samples)
+            self._learn_common()
+            groups = self._split(settled)
+        for group in groups:
+            group._refitter.update(settled)
+            group._learner.settle(settled)
+        return groups
+
+    def predict(self, arms: FloatArray, same_arms: bool) -> tuple[FloatArray, FloatArray]:
+        """Returns each member's means and variances at its arms (m, K, d), in prior units."""
+        prior, K = self._refitter.prior, arms.shape[1]
+        askers = set_of = np.arange(len(arms))
+        if same_arms and len(arms) > 1:  # Of members that the prior cannot tell apart, one asks.
+            rows = prior.senders.searchsorted(self.members)
+            matrices = [m[rows] for m in (prior.similarity, prior.intercepts) if m is not None]
+            askers, set_of, _ = repeats(np.hstack(matrices))
+        points = Samples.at(arms[askers], self.members[askers], self._round)
+        self._arm_rows = [slice(K * i, K * (i + 1)) for i in set_of.tolist()]
+
+        recent, copies = self._usable_recent()
+        if len(recent):
+            points = Samples.join([points, recent])
+        common_mean, common_variance = self._learner.predict(prior, points, self._round)
+        mean = common_mean[: K * len(askers)].reshape(-1, K)[set_of]
+        self._variance = common_variance[: K * len(askers)].reshape(-1, K)[set_of]
+
+        self._own: dict[int, _Conditioning] = {}
+        if len(recent):
+            last = slice(-len(recent), None)
+            covariance = self._learner.solver.covariance(slice(None), last)
+            residual = recent.y - common_mean[last]
+            noise = prior.noise(recent)
+            for i in np.flatnonzero(copies.any(axis=1)).tolist():
+                own = np.flatnonzero(copies[i])
+                shift, self._own[i] = _condition(
+                    covariance[self._arm_rows[i]].take(own, axis=1),
+                    covariance[last].take(own, axis=0).take(own, axis=1),
+                    residual[own],
+                    noise[own] / copies[i, own],
+                )
+                mean[i] += shift
+                self._variance[i] -= squared_norms(self._own[i].W)
+        return mean, self._variance
+
+    def draw(self, normals: FloatArray) -> FloatArray:
+        """Returns each member's joint draw about the last prediction's mean, (m, K)."""
+        # Members with the same arms and no recent samples have one covariance.
+        kinds = [(rows.start, i if i in self._own else -1) for i, rows in enumerate(self._arm_rows)]
+        first, kind, _ = repeats(kinds)
+        draws = np.empty(normals.shape)
+        for number, i in enumerate(first.tolist()):
+            covariance = self._learner.solver.covariance(self._arm_rows[i], self._arm_rows[i])
+            if i in self._own:
+                covariance -= self._own[i].W @ self._own[i].W.T
+            np.fill_diagonal(covariance, self._variance[i])
+            draws[kind == number] = joint_draws(covariance, normals[kind == number])
+        return draws
+
+    def log_det(self) -> FloatArray:
+        """Returns each member's log det(I + N^-1 G), as of the last prediction, (m,)."""
+        values = np.full(len(self.members), self._learner.solver.log_det())
+        for i, conditioning in self._own.items():
+            values[i] += conditioning.log_det
+        return values
+
+    def prior_of(self, agent: int) -> Prior:
+        """Returns a member's prior now."""
+        return self._refitter.prior
+
+    def alone(self, agent: int) -> "Group":
+        """Returns a copy of one member, as a group of its own."""
+        return self._copy(self.members == agent)
+
+    def unstacked(self) -> list["Group"]:
+        """Returns the group as it is, since its solver serves any arm."""
+        return [self]
+
+    def posterior(self) -> Posterior:
+        """Hands a group of one over to a `Posterior`."""
+        agent = int(self.members[0])
+        return Posterior._of(self._model, agent, self._refitter, self._learner, self._round)
+
+    @property
+    def _learner(self) -> GaussianProcess:
+        return self._learners[self._round % len(self._learners)]
+
+    def _learn(self, samples: Samples) -> None:
+        """Takes samples that every member has. Those of round t go to learner t mod period."""
+        self._refitter.add(samples)
+        period = len(self._learners)
+        if period == 1:
+            self._learners[0].add(samples)
+            return
+        for number in set((samples.round % period).tolist()):
+            self._learners[number].add(samples[samples.round % period == number])
+
+    def _count_copies(self, listeners: IndexArray, samples: Samples) -> None:
+        """Makes the arrivals recent samples. Two messages are copies if all they say is equal."""
+        old = len(self._recent)
+        both = Samples.join([self._recent, samples])
+        first, kind, _ = repeats(np.column_stack([both.round, both.sender, both.x, both.y]))
+        copies = np.zeros((len(self.members), len(first)), dtype=np.intp)
+        copies[:, :old] = self._copies
+        np.add.at(copies, (self.members.searchsorted(listeners), kind[old:]), 1)
+        self._recent, self._copies = both[first], copies
+
+    def _learn_common(self) -> None:
+        """Moves the recent samples that every member has into the solver."""
+        common = self._copies.min(axis=0)
+        self._learn(self._recent[np.arange(len(common)).repeat(common)])
+        still_recent = self._copies.max(axis=0) > common
+        self._recent = self._recent[still_recent]
+        self._copies = (self._copies - common)[:, still_recent]
+
+    def _split(self, settled: int) -> list["Group"]:
+        """Returns a group for each set of members whose settled samples are equal."""
+        overdue = self._recent.round < settled
+        if not overdue.any():
+            return [self]
+        first, kind, _ = repeats(self._copies[:, overdue])
+        return [self._copy(kind == number) for number in range(len(first))]
+
+    def _copy(self, chosen: np.ndarray) -> "Group":
+        twin = copy.copy(self)
+        twin.members = self.members[chosen]
+        twin._refitter = self._refitter.copy()
+        twin._learners = [learner.copy() for learner in self._learners]
+        twin._copies = self._copies[chosen]
+        twin._learn_common()
+        return twin
+
+    def _usable_recent(self) -> tuple[Samples, IndexArray]:
+        """Returns those of this round's learner and epoch, with each member's copies of them."""
+        if not len(self._recent):
+            return self._recent, self._copies
+        prior, rounds = self._refitter.prior, self._recent.round
+        usable = (rounds - self._round) % len(self._learners) == 0
+        usable &= prior.epoch(rounds) == prior.epoch(self._round)
+        return self._recent[usable], self._copies[:, usable]
+
+
+def _condition(
+    cross: FloatArray, covariance: FloatArray, residual: FloatArray, noise: FloatArray
+) -> tuple[FloatArray, _Conditioning]:
+    """Conditions a Gaussian on P more rewards, and returns first the shift in the arms' means.
+
+    Args:
+        cross: F's covariance between the K arms and the rewards' points, (K, P).
+        covariance: F's covariance at those points, (P, P).
+        residual: the rewards less their means, (P,).
+        noise: their noise variances, (P,).
+    """
+    L = cholesky(covariance + np.diag(noise))
+    solved = solve_rows(L, np.concatenate([cross, residual[None]]))
+    W, surprise = solved[:-1], solved[-1]
+    return W @ surprise, _Conditioning(W, np.log(L.diagonal() ** 2 / noise).sum())
+
+
+class Stack:
+    """Agents with a small regression each, of one size and under priors that never change.
+
+    It has the methods of `Group`.
+
+    Args:
+        model: what they assume.
+        of_arm: K_x's exact features.
+        priors: each agent's, by its index.
+        factors: each agent's Z, with Z Z' its prior's K_z.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        of_arm: ArmFeatures,
+        priors: Mapping[int, Prior],
+        factors: Mapping[int, FloatArray],
+    ) -> None:
+        agents = sorted(factors)
+        self.members: IndexArray = np.array(agents)
+        self._model = model
+        self._of_arm = of_arm
+        self._priors = priors
+        # Z has a row for each pair of a member and one of its senders.
+        self._Z = np.concatenate([factors[v] for v in agents])
+        self._pairs = np.concatenate([self._pair(v, priors[v].senders) for v in agents])
+        self._own_Z = self._Z[self._pairs.searchsorted(self._pair(self.members, self.members))]
+        psi, _ = of_arm(of_arm.typical[:1])
+        self._regression = Regression(len(agents), self._Z.shape[1] * psi.shape[1])
+        self._arrivals: list[tuple[IndexArray, Samples]] = []
+        self._solved = 0
+
+    def add(self, listeners: IndexArray, samples: Samples, round: int) -> list["Stack"]:
+        self._arrivals.append((listeners, samples))
+        return [self]
+
+    def predict(self, arms: FloatArray, same_arms: bool) -> tuple[FloatArray, FloatArray]:
+        for listeners, samples in self._arrivals[self._solved :]:
+            if len(samples):
+                self._learn(listeners, samples)
+            self._solved += 1
+        x = (arms[:1] if same_arms else arms).astype(np.float64)
+        psi, _ = self._of_arm(x.reshape(-1, x.shape[2]))
+        phi = all_products(self._own_Z[:, None], psi.reshape(*x.shape[:2], -1))
+        mean, self._V = self._regression.predict(phi)
+        return mean, squared_norms(self._V)
+
+    def draw(self, normals: FloatArray) -> FloatArray:
+        return np.array([joint_draws(V @ V.T, z) for V, z in zip(self._V, normals, strict=True)])
+
+    def log_det(self) -> FloatArray:
+        return self._regression.log_det()
+
+    def prior_of(self, agent: int) -> Prior:
+        return self._priors[agent]
+
+    def alone(self, agent: int) -> Group:
+        group = Group(self._model, np.array([agent]), self._priors[agent], period=1)
+        for round, (listeners, samples) in enumerate(self._arrivals):
+            own = listeners == agent
+            group.add(listeners[own], samples[own], round)
+        return group
+
+    def unstacked(self) -> list[Group]:
+        """Returns each member as a group, which serves arms outside the pool too."""
+        return [self.alone(v) for v in self.members.tolist()]
+
+    def _learn(self, listeners: IndexArray, samples: Samples) -> None:
+        psi, _ = self._of_arm(samples.x)
+        Z = self._Z[self._pairs.searchsorted(self._pair(listeners, samples.sender))]
+        rows = np.column_stack([all_products(Z, psi), samples.y]) / np.sqrt(self._model.ridge)
+        stacked = stack_rows(self.members.searchsorted(listeners), rows, len(self.members))
+        self._regression.add(stacked[:, :, :-1], stacked[:, :, -1])
+
+    def _pair(self, listeners: IndexArray | int, senders: IndexArray) -> IndexArray:
+        return listeners * len(self._model.briefing.agents) + senders
+
+
+def stack_rows(owners: IndexArray, rows: FloatArray, count: int) -> FloatArray:
+    """Deals rows (n, p) out to `count` owners, and fills up with zeros: (count, the most, p)."""
+    order = np.argsort(owners, kind="stable")
+    owners = owners[order]
+    position = np.arange(len(owners)) - owners.searchsorted(owners)
+    stacked = np.zeros((count, position.max(initial=0) + 1, rows.shape[1]))
+    stacked[owners, position] = rows[order]
+    return stacked
+
+
+def by_senders(senders: Mapping[int, IndexArray]) -> list[tuple[IndexArray, IndexArray]]:
+    """Returns each set of senders, with the agents that listen to just those."""
+    agents: dict[bytes, list[int]] = {}
+    for v in sorted(senders):
+        agents.setdefault(senders[v].tobytes(), []).append(v)
+    return [(senders[members[0]], np.array(members)) for members in agents.values()]
+
+
+def _form_groups(
+    model: Model, senders: Mapping[int, IndexArray], period: int
+) -> list[Group | Stack]:
+    groups: list[Group | Stack] = []
+    priors: dict[int, Prior] = {}
+    by_shape: dict[tuple[int, int], list[tuple[int, FloatArray]]] = {}
+    for heard, members in by_senders(senders):
+        prior = model.prior(heard)
+        plain = period == 1 and model.features is None and not model.hooks(len(heard))
+        size = model.num_features(prior) if plain else None
+        if size is None or size > FEW_FEATURES:
+            groups.append(Group(model, members, prior, period))
+            continue
+        Z = similarity_factor(prior.similarity)
+        # A stack is as wide as its fullest inbox, so its agents have about as many senders.
+        shape = Z.shape[1], len(heard).bit_length()
+        for v in members.tolist():
+            priors[v] = prior
+            by_shape.setdefault(shape, []).append((v, Z))
+    for factors in by_shape.values():
+        of_arm = model.arm_features(model.kernel)
+        assert of_arm is not None
+        for start in range(0, len(factors), _STACK_SIZE):
+            groups.append(Stack(model, of_arm, priors, dict(factors[start : start + _STACK_SIZE])))
+    return groups

@@ -1,1 +1,0 @@
-"""The algebra of a Gaussian posterior, on which `Posterior` and the engine both stand."""
