@@ -9,6 +9,7 @@ import os
 import stat
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 CHECKSUMS = ".coopenv-outputs"
@@ -52,7 +53,8 @@ def write(path: Path, content: str | bytes, *old: str, force: bool = False) -> N
     # output without its checksum, and there is no need for a lock.
     line = _line(target, hashlib.sha256(data).hexdigest())
     if line not in _checksums(target.parent):
-        with (target.parent / CHECKSUMS).open("ab") as checksums:
+        # In a shared folder the list may be another user's. The output then counts as edited.
+        with suppress(PermissionError), (target.parent / CHECKSUMS).open("ab") as checksums:
             checksums.write(line)
     write_atomically(target, data)
 
@@ -110,7 +112,7 @@ def _line(path: Path, checksum: str) -> bytes:
 
 def _checksums(folder: Path) -> bytes:
     path = folder / CHECKSUMS
-    return path.read_bytes().replace(b"\r\n", b"\n") if path.exists() else b""
+    return path.read_bytes().replace(b"\r\n", b"\n") if os.access(path, os.R_OK) else b""
 
 
 def _target(path: Path) -> Path:

@@ -72,8 +72,8 @@ class _Surveyor(_Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
-        elif isinstance(value, FunctionType | type | functools._lru_cache_wrapper):
-            self.modules.add(str(value.__module__))
+        elif callable(value):
+            self.modules.add(str(getattr(value, "__module__", type(value).__module__)))
         elif isinstance(value, CodeType):
             steps = dis.get_instructions(value)
             self.modules |= {step.argval for step in steps if step.opname == "IMPORT_NAME"}

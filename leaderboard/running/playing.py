@@ -73,7 +73,7 @@ def outcome(
         if callable(ask):
             noted["diagnostics"][rounds] = coopenv.checks.diagnostics(ask())
             noted["diagnostic_agents"][rounds] = getattr(policy, "diagnostic_counts", dict)()
-        if with_metrics and hasattr(coopenv, "metrics"):
+        if with_metrics:
             noted["metrics"][rounds] = coopenv.metrics(env, policy)
 
     def after_round(rounds: int) -> None:
@@ -109,12 +109,8 @@ def outcome(
         "regret_by_agent": by_agent[-1].tolist(),
         "worst_agent": by_agent.max(axis=1).tolist(),
         "simple_regret": _simple_regret(core, episode, rows),
-        "messages_curve": episode.messages_by_round.cumsum()[rows].tolist()
-        if hasattr(coopenv, "metrics")
-        else [],
-        "scalars_curve": episode.scalars_by_round.cumsum()[rows].tolist()
-        if hasattr(coopenv, "metrics")
-        else [],
+        "messages_curve": episode.messages_by_round.cumsum()[rows].tolist(),
+        "scalars_curve": episode.scalars_by_round.cumsum()[rows].tolist(),
         "metrics": metrics,
         "diagnostics": diagnostics,
         "diagnostic_agents": _by_name(noted["diagnostic_agents"], rounds, gap=0),
@@ -131,9 +127,7 @@ def _simple_regret(
 
     It is empty without a fixed best mean, and under `outcome`, whose regrets are not such gaps.
     """
-    if getattr(episode, "has_outcome", False) or not (
-        env.briefing.fixed_arms or episode.optimum is not None
-    ):
+    if episode.has_outcome or not (env.briefing.fixed_arms or episode.optimum is not None):
         return []
     # The regret of 0 of a sleeper, or of a deceived liar, is no discovery.
     played = episode.awake.copy()
