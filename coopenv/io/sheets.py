@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -128,6 +129,7 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
 
 def _text_rows(lines: list[str], source: str, delimiter: str) -> Iterator[tuple[int, Row]]:
     reader = _reader(lines, delimiter)
+    shared = lru_cache(maxsize=2**16)(str)  # Equal cells share one string, which saves memory.
     start = 0
     try:
         for cells in reader:
@@ -138,7 +140,7 @@ def _text_rows(lines: list[str], source: str, delimiter: str) -> Iterator[tuple[
                 if whole or "".join(joined).count('"') % 2:
                     raise csv.Error("a quote opens here and is not closed")
             if "".join(cells).strip():
-                yield start + 1, tuple(cells)
+                yield start + 1, tuple(map(shared, cells))
             start = reader.line_num
     except csv.Error as error:
         raise ValueError(

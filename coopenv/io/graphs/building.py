@@ -35,7 +35,7 @@ def from_pairs(
     graph = nx.Graph()
     graph.add_nodes_from(nodes)
     size = len(nodes)
-    graph.add_edges_from((nodes[edge // size], nodes[edge % size]) for edge in edges.tolist())
+    graph.add_edges_from((nodes[edge // size], nodes[edge % size]) for edge in map(int, edges))
     return graph
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from coopenv.io.names import clean, fold, is_gap, is_integer, node_name, shown
@@ -39,23 +39,34 @@ def named_ends(row: Row) -> tuple[int, int] | None:
     return None
 
 
+def is_figure(cell: str) -> bool:
+    """Returns whether the cell is a number in any spelling, or a date."""
+    return bool(is_number(cell) or re.fullmatch(r"\W*\d[\d\WTZ]*", cell))
+
+
+def are_linked(firsts: Iterable[str], seconds: Iterable[str]) -> bool:
+    """Returns whether two columns hold like names, as the two ends of edges mostly do."""
+    first, second = set(map(_series, firsts)), set(map(_series, seconds))
+    return 3 * len(first & second) > min(len(first), len(second))
+
+
 def delimiter_fit(delimiter: str, rows: list[Row]) -> tuple[int, ...]:
-    """Says whether a delimiter cuts lines into plain ends, into linked ends, and how many alike."""
+    """Counts the signs that a delimiter cuts lines into edges, and then the rows of one width."""
     rows = [[*map(node_name, row)] for row in rows if len(row) > 1]
     if not rows:
-        return 0, 0, 0, -DELIMITERS.index(delimiter)
-    # With the wrong delimiter, the right one is left inside a name, or at its edge.
-    likelier = set(DELIMITERS[: DELIMITERS.index(delimiter)]) - {","}
-    plain = 0
+        return -1, -DELIMITERS.index(delimiter)
+    # The wrong delimiter leaves quotes or the right one inside a name, or cuts a name into words.
+    likelier = set(DELIMITERS[: DELIMITERS.index(delimiter)].replace(",", "") + '"')
+    num_plain = 0
     for u, v, *rest in rows:
         uncut = not likelier.isdisjoint(u + v) or u.endswith(",") or v.startswith(",")
-        has_numbers = is_integer(u) and is_integer(v)
-        has_words = delimiter == SPACES and not has_numbers and not all(map(is_number, rest))
-        plain += not (uncut or has_words)
-    # Both ends are nodes, so some names of the first column are like some of the second.
-    alike = {_series(row[0]) for row in rows} & {_series(row[1]) for row in rows}
-    linked = bool(alike) or any(map(named_ends, rows[:20]))
-    return 2 * plain > len(rows), linked, max(Counter(map(len, rows)).values())
+        words = delimiter == SPACES and not all(map(is_figure, rest))
+        num_plain += not (uncut or words)
+    plain = 2 * num_plain > len(rows)
+    linked = are_linked((row[0] for row in rows), (row[1] for row in rows))
+    named = any(map(named_ends, rows[:20]))
+    usual = max(Counter(map(len, rows)).values())
+    return plain + linked + 2 * named, usual, delimiter == "\t"
 
 
 def split_header(
@@ -72,9 +83,13 @@ def split_header(
         line = 0 if header is False else _header_line(sheet, declared=bool(header))
     names = [fold(cell) for cell in sheet.rows.get(line, ())]
     body = sheet.below(line) if line else sheet
+    rows = body.head.values()
+    numbered = [clean(row[0]) for row in rows] == [str(i + 1) for i in range(len(rows))]
+    if names and numbered and {len(row) for row in rows} == {len(names) + 1}:
+        names.insert(0, "")  # R writes no header over the rows' numbers.
     if columns is not None:
         return body, [names.index(fold(c)) if isinstance(c, str) else c for c in columns]
-    head = [names, *(row for row in body.head.values() if filled(row) > 1)]
+    head = [names, *(row for row in rows if filled(row) > 1)]
     used = sorted({j for row in head for j, cell in enumerate(row) if clean(cell)})
     kept = [j for j in used if j >= len(names) or not _NOT_AN_END.fullmatch(names[j])]
     return body, named_ends(names) or next(js for js in (kept, used, [0, 1]) if len(js) > 1)
@@ -100,13 +115,13 @@ def _header_line(sheet: Sheet, *, declared: bool) -> int:
 
     # A title or header has a word in a column where the edges have numbers.
     lower = [head[line] for line in wide[len(wide) // 2 :]]
-    counts = Counter(j for row in lower for j, cell in enumerate(row) if is_number(cell))
+    counts = Counter(j for row in lower for j, cell in enumerate(row) if is_figure(cell))
     numeric = [j for j, count in counts.items() if 2 * count > len(lower)]
     found = 0
     for line, row in head.items() if numeric else ():
         cells = [row[j] if j < len(row) else "" for j in numeric]
         words = [j for j, cell in enumerate(row[:2]) if not is_integer(cell)]
-        if all(map(is_number, cells)) or _recurs(sheet, line, words):
+        if all(map(is_figure, cells)) or _recurs(sheet, line, words):
             break
         if any(_LETTER.search(cell) and not is_number(cell) and not is_gap(cell) for cell in cells):
             found = line
@@ -117,14 +132,17 @@ def _header_line(sheet: Sheet, *, declared: bool) -> int:
 
     # Among names alone, only the first row's own words can tell.
     first = wide[0]
-    if len(wide) == 1 or any(is_number(cell) for j, cell in enumerate(head[first]) if j in numeric):
+    if len(wide) == 1 or any(is_figure(cell) for j, cell in enumerate(head[first]) if j in numeric):
         return 0
     if _recurs(sheet, first, (0, 1)):
         return 0
-    paired = _PAIRED.fullmatch(" ".join(map(fold, head[first][:2]))) is not None
-    if paired == _of_one_series(head, first):
+    like_header = _PAIRED.fullmatch(" ".join(map(fold, head[first][:2]))) is not None
+    like_edge = _of_one_series(head, first)
+    if not like_edge and len(wide) > 3:  # Words may stand over "n1", "n2" and so on.
+        like_header |= len({_series(name) for line in wide[1:] for name in head[line][:2]}) == 1
+    if like_header == like_edge:
         raise sheet.error(first, _ASK)
-    return first if paired else 0
+    return first if like_header else 0
 
 
 def _recurs(sheet: Sheet, line: int, ends: Sequence[int]) -> bool:

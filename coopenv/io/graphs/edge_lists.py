@@ -16,9 +16,16 @@ import numpy as np
 
 from coopenv.io.files import check_limits, line_at
 from coopenv.io.graphs.building import from_pairs
-from coopenv.io.graphs.edge_layout import delimiter_fit, is_number, split_header
+from coopenv.io.graphs.edge_layout import (
+    are_linked,
+    delimiter_fit,
+    is_figure,
+    is_number,
+    named_ends,
+    split_header,
+)
 from coopenv.io.names import clean, is_gap, is_integer, lookalikes, node_name, typed
-from coopenv.io.sheets import SPACES, Sheet, filled, text_sheet
+from coopenv.io.sheets import SPACES, Sheet, filled, split, text_sheet
 
 Columns = Sequence[str | int] | None
 # A check yields a line and a complaint for each fault.
@@ -31,6 +38,8 @@ _HASHTAG = re.compile(r"(?m)^#[^\W\d]\w*(?=[ \t,;])")
 _ATTRIBUTES = re.compile(r"(?m)[ \t,;]\{(?:['\"].*)?\}[ \t]*$")
 _REMARK = re.compile(r"(?m)^([\d.,; \t]+)(?<=[ \t])#(?=[ \t]).*")
 _KONECT = re.compile(r"\s*% *(sym|asym|bip) .*(?:\n% *\d+ +(\d+) +(\d+)\s)?")
+# An arrow, or half of a pair in brackets.
+_SYNTAX = re.compile(r"[-=<>]{2,}|[\[(][^\])]*")
 _DEEPEST_TUPLE = 8
 
 
@@ -55,7 +64,11 @@ def read_edge_list(
     """Reads a text file with one edge a line."""
     konect = _KONECT.match(text)
     header = False if konect and header is None else header
-    edges = _checked_edges(_sheet(text, source, delimiter), header, columns)
+    sheet = _sheet(text, source, delimiter)
+    if header is None and sheet.rows:
+        sheet = _with_commented_header(sheet, text)
+    edges = _checked_edges(sheet, header, columns)
+    del sheet  # The graph needs the memory.
     nodes, ends = edges.nodes, edges.ends
     if konect and all(map(is_integer, nodes)):
         size = int(konect[2] or 0)
@@ -108,6 +121,16 @@ def _sheet(original: str, source: str, delimiter: str | None) -> Sheet:
     return text_sheet(text, source, delimiter, delimiter_fit, _quote_tuples)
 
 
+def _with_commented_header(sheet: Sheet, text: str) -> Sheet:
+    """Restores a header such as "# time src dst", if it puts the ends in other columns."""
+    line, first = next(iter(sheet.rows.items()))
+    above = ["", *text.split("\n", line)][line - 1]
+    names = split(above.lstrip("#% \t"), str(sheet.delimiter))
+    if len(names) != len(first) or named_ends(names) in (None, (0, 1)) or named_ends(first):
+        return sheet
+    return replace(sheet, rows={line - 1: names} | sheet.rows)
+
+
 def _quote_tuples(text: str, delimiter: str) -> str:
     """Puts quotes around each cell such as (0, 1), which networkx writes bare."""
     if "(" not in text:
@@ -125,19 +148,19 @@ def _checked_edges(sheet: Sheet, header: bool | None, columns: Columns) -> _Edge
 
     def refuse(faults: Faults, ends: Sequence[int]) -> None:
         if columns is None and (fault := next(faults, None)):
-            vouch = f"or choose the ends, as with `columns={tuple(ends[:2])}`."
+            vouch = f"or say which columns hold the ends, as with `columns={tuple(ends[:2])}`."
             raise sheet.error(fault[0], f"{fault[1]}; {vouch}")
 
     if not sheet.rows:
         return _Edges([], [], {})
     refuse(_matrix(sheet), (0, 1))
     body, used = split_header(sheet, header, columns)
-    refuse(chain(_third_names(body, used), _uneven_rows(body)), used)
     edges = _edges(body, used[0], used[1])
     uses = Counter(edges.ends)
     if header is None and body is sheet:
         refuse(_counts(body, edges, uses), used)
-    refuse(chain(_notes(body, edges, uses), _odd_names(body, uses), _node_rows(body, edges)), used)
+    refuse(chain(_third_names(body, used), _uneven_rows(body), _node_rows(body, edges)), used)
+    refuse(chain(_notes(body, edges, uses), _odd_names(body, uses)), used)
     if edges.lone and not uses.keys() <= edges.lone.keys():  # A list of all nodes needs no notice.
         notice = sheet.error(min(edges.lone.values()), "has one name, and is read as a node")
         warnings.warn(str(notice), stacklevel=2)
@@ -146,19 +169,21 @@ def _checked_edges(sheet: Sheet, header: bool | None, columns: Columns) -> _Edge
 
 def _edges(body: Sheet, first: int, second: int) -> _Edges:
     name_of = cache(node_name)
-    edges = _Edges([], [], {})
+    nodes: dict[str, None] = {}
+    ends: list[str] = []
+    lone: dict[str, int] = {}
     for line, row in body.rows.items():
         u = name_of(row[first]) if first < len(row) else ""
         v = name_of(row[second]) if second < len(row) else ""
         if u and v:
-            edges.ends.extend((u, v))
-            edges.nodes.extend((u, v))
+            ends += u, v
+            nodes[u] = nodes[v] = None
         elif u and filled(row) == 1:
-            edges.lone.setdefault(u, line)
-            edges.nodes.append(u)
+            lone.setdefault(u, line)
+            nodes[u] = None
         else:
             raise body.error(line, "lacks one of an edge's ends. Add it, or delete the row.")
-    return replace(edges, nodes=list(dict.fromkeys(edges.nodes)))
+    return _Edges(list(nodes), ends, lone)
 
 
 def _matrix(sheet: Sheet) -> Faults:
@@ -169,7 +194,11 @@ def _matrix(sheet: Sheet) -> Faults:
     if size > 2 and [len(row) for row in rows] == [size] * size:
         square = np.array([[*map(clean, row)] for row in rows])
         bare = np.isin(square, ["0", "1"]).all() or (square.diagonal() == "0").all()
-        fits = (square[0, 1:] == square[1:, 0]).all() or (bare and len(lines) == size)
+        whole = len(lines) == size
+        labelled = (square[0, 1:] == square[1:, 0]).all() and (
+            whole or size > 3 or not square[0, 0]
+        )
+        fits = labelled or (bare and whole)
         if fits and all(map(is_number, filter(None, square[1:, 1:].flat))):
             yield lines[-size], "starts what looks like an adjacency matrix. List one edge a row"
 
@@ -179,12 +208,14 @@ def _third_names(body: Sheet, used: Sequence[int]) -> Faults:
     rows = {line: [*map(clean, row)] for line, row in body.head.items() if filled(row) > 1}
     first, second, *others = ({row[j] for row in rows.values() if j < len(row)} for j in used)
     names = first | second
-    spaced = body.delimiter == SPACES and not all(map(is_integer, names))
+    spaced = body.delimiter == SPACES and not are_linked(first, second)
     # In "time u v", the second column shares its values with the third, and none with the first.
     shifted = bool(others) and len(second & others[0]) > 3 and first.isdisjoint(second)
     shifted = shifted and 2 * len(second & others[0]) > len(second | others[0])
+    # In "e 1 2", a letter tells the kind of line.
+    shifted |= bool(others) and first <= set("aenv") and all(map(is_integer, second))
     for line, row in rows.items():
-        words = {row[j] for j in used[2:] if j < len(row) and row[j] and not is_number(row[j])}
+        words = {row[j] for j in used[2:] if j < len(row) and row[j] and not is_figure(row[j])}
         if shifted or words & names or (words and spaced):
             yield line, "has more than two names. Put quotes around a name with spaces"
 
@@ -207,13 +238,13 @@ def _counts(body: Sheet, edges: _Edges, uses: Counter[str]) -> Faults:
     """Finds a first row such as "34 78", or "34" alone, that counts the nodes and edges."""
     line, row = next(iter(body.rows.items()))
     first = [*filter(None, map(node_name, row))]
-    if not all(map(is_integer, [*first, *uses])) or len(edges.lone) > 2:
+    if not all(map(is_integer, first)) or (len(first) == 1 and len(edges.lone) > 2):
         return
     below = uses - Counter(first[:2] if len(first) > 1 else [])
-    top = max(map(int, below), default=0)
+    top = max(map(int, filter(is_integer, below)), default=0)
     num_rows = len(edges.ends) // 2 - (len(first) > 1)
     n, m = int(first[0]), int(first[-1])
-    counts_nodes = n in (len(below), top, top + 1)
+    counts_nodes = n in (len(below), top, top + 1, len(set(edges.ends[2::2])))
     counts_rows = num_rows in (m, 2 * m, n + m)
     may_count = (
         (counts_nodes and counts_rows) if len(first) > 1 else (counts_nodes or m == num_rows)
@@ -235,7 +266,7 @@ def _node_rows(body: Sheet, edges: _Edges) -> Faults:
     size = len(listed)
     outside = sum(name not in listed for name in seconds[:size])
     below = edges.ends[2 * size :]
-    if 2 < size <= len(below) and 2 * outside > size and listed.issuperset(below):
+    if 2 < size <= len(below) and 4 * outside > 3 * size and listed.issuperset(below):
         yield next(iter(body.rows)), "starts what looks like a list of the nodes. Delete that list"
 
 
@@ -261,8 +292,10 @@ def _notes(body: Sheet, edges: _Edges, uses: Counter[str]) -> Faults:
 def _odd_names(body: Sheet, uses: Counter[str]) -> Faults:
     """Finds a name that is likelier a typing error or a weight than a node."""
     texts = [name for name in uses if not name.isdecimal() and not is_integer(name)]
-    numbers = [name for name in texts if is_number(name.replace(" ", "")) or name[0] in "#%"]
+    figures = [name for name in texts if not name.isalnum()]
+    numbers = [name for name in figures if is_number(name.replace(" ", "")) or name[0] in "#%"]
     odd = [name for name in numbers if len(numbers) < len(uses) or not is_number(name)]
+    odd += filter(_SYNTAX.fullmatch, texts)
     if 3 * len(texts) < len(uses):
         odd += [name for name in texts if uses[name] == 1 or is_gap(name)]
     # "07" and "7" may be one node or two.

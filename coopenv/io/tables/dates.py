@@ -4,16 +4,17 @@ A cell is cut into a clock, a zone and a date. Only the date can be read in seve
 """
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-# In these formats a space stands for any separator. The first kind have no rival, and may be mixed.
-_CLEAR_DAYS = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d"]
+# In these formats a space stands for any separator. The clear ones have no rival, and may be mixed.
+_ISO = "%Y %m %d"
+_CLEAR_DAYS = ["%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%G w %V %u"]
 _DAYS = [
     *["%d %m %Y", "%m %d %Y", "%d%m%Y", "%m%d%Y", "%d %b %y", "%b %d %y"],
     *["%d %m %y", "%m %d %y", "%y %m %d", "%d%m%y", "%m%d%y", "%y%m%d"],
@@ -31,7 +32,8 @@ MONTH = re.compile(
 _QUARTER = re.compile(r"q(?:tr|uarter)? ?([1-4])(?!\d)|(?<!\d)([1-4])q")
 # These words tell nothing that the others do not.
 _FILLER = re.compile(
-    r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|st|nd|rd|th|t|at|of|uhr|[年月日]"
+    r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|st|nd|rd|th"
+    r"|t|at|of|uhr|fy|z|utc|[年月日]"
 )
 _ELAPSED_DAYS = re.compile(r"(?:day (\d+)|(-?\d+) days?|1900-01-(\d\d))?[ ,+]*", re.IGNORECASE)
 
@@ -45,7 +47,8 @@ _CLOCK = re.compile(
 )
 # After a whole date, a clock may lack its colons: "20240131T0900", "31.01.2024 09.00".
 _BARE_CLOCK = re.compile(
-    r"(\d{8}[T_ -]?|\d+[-./]\d+[-./]\d+[T_ ])(\d\d?)[-.]?(\d\d)?[-.]?(\d\d)?(\.\d+)?(Z|[-+]\d{4})?"
+    r"(\d{8}[T_ -]?|\d+[-./]\w+[-./]\d+[T_ ])(\d\d?)[-.]?(\d\d)?[-.]?(\d\d)?"
+    r"((?:\.\d+)?(?: [AP]M|Z|[-+]\d{4})?)"
 )
 # Hours east of Greenwich, for a column with several zones. IST is absent, since it names three.
 _ZONES = {
@@ -80,7 +83,10 @@ class Stamps:
 
         parts = pd.DataFrame(map(_cut, texts), columns=["date", "clock", "zone"], dtype=object)
         clocks = pd.to_timedelta(parts["clock"].astype("Int64").fillna(0))
-        clocks = clocks.mask(clocks < pd.Timedelta(0))
+        # Beside "1:00:30", "59:30" may be minutes and seconds.
+        colons = np.array([text.count(":") for text in texts])
+        unclear = (colons == 1) & (colons.max() > 1) & (clocks > pd.Timedelta(days=1))
+        clocks = clocks.mask(unclear | (clocks < pd.Timedelta(0)))
         if not clocks.dt.nanoseconds.any():  # With nanoseconds, dates reach back only to 1677.
             clocks = clocks.dt.as_unit("us")
         timed = bool(parts["clock"].notna().any())
@@ -102,14 +108,16 @@ class Stamps:
             return {"": pd.Series(pd.to_timedelta(elapsed, unit="D")[codes])}
         fields = texts.map(_date_fields)
         if time_format:
-            formats = [" ".join(re.findall(r"(?:%[dmyYj])+|%b", time_format.replace("%B", "%b")))]
+            directives = re.findall(r"(?:%[dmyYj])+|%b", time_format.replace("%B", "%b"))
+            readings = {time_format: _parse(fields, " ".join(directives))}
         else:
-            formats = _DAYS + ([] if self.timed else _MONTHS)
-        readings = {format: _parse(fields, format) for format in formats}
-        if not time_format:
-            clear = pd.concat([_parse(fields, format) for format in _CLEAR_DAYS], axis=1)
-            days = clear.bfill(axis=1).iloc[:, 0]
-            readings = {_CLEAR_DAYS[0]: days} | ({} if days.notna().all() else readings)
+            clear = _parse(fields, _ISO)
+            for days in _readings(fields, _CLEAR_DAYS).values():
+                clear = clear.fillna(days)
+            readings = {_ISO: clear}
+            if clear.isna().any():
+                readings |= _readings(fields, _DAYS if self.timed else _DAYS + _MONTHS)
+                readings = _likely(readings) or readings
         return {format: pd.Series(days.to_numpy()[codes]) for format, days in readings.items()}
 
     def offsets(self) -> Any:
@@ -119,7 +127,9 @@ class Stamps:
         zones = set(self.zones)
         hours = {zone: _hours_east(zone) for zone in zones}
         # With one zone throughout, the order of the times does not depend on its offset.
-        if len(zones) == 1 or {hours[zone] for zone in zones - {""}} == {0}:
+        alike = len(zones) == 1 or {hours[zone] for zone in zones - {""}} == {0}
+        # No zone is so far west. These are the ends of intervals, as in "14:00-15:00".
+        if alike or any(offset < -12 for offset in hours.values()):
             hours = dict.fromkeys(zones, 0)
         elif zones.isdisjoint(["CDT", "EST", "EDT", "MST", "MDT", "PST", "PDT"]):
             hours["CST"] = np.nan  # It may be China's.
@@ -140,22 +150,43 @@ def looks_like_times(feature: Any) -> bool:
     return bool(texts) and stamped == texts and is_time(texts)
 
 
+def is_even(days: Any) -> bool:
+    """Returns whether there are four or more distinct days, at steps as even as months."""
+    steps = np.diff(np.unique(days)) / np.timedelta64(1, "D")
+    return bool(len(steps) >= 3 and 28 * steps.max() <= 31 * steps.min())
+
+
+def _likely(readings: dict[str, Any]) -> dict[str, Any]:
+    """Returns the readings that fit, less those that scatter the dates by moving a field."""
+    fitting = {format: days for format, days in readings.items() if days.notna().all()}
+    if even := {format: days for format, days in fitting.items() if is_even(days)}:
+        return even
+    # Any 25/12/23 could have its year first. That is rare, and absurd if months become decades.
+    spans = {format: days.max() - days.min() for format, days in fitting.items()}
+    year_last = [spans[format] for format in ("%d %m %y", "%m %d %y") if format in spans]
+    has_days = "%y %m %d" in fitting and (fitting["%y %m %d"].dt.day > 1).any()
+    if has_days and year_last and spans["%y %m %d"] > 5 * min(year_last):
+        del fitting["%y %m %d"]
+    return fitting
+
+
 def _cut(text: str) -> tuple[str, int | None, str]:
     """Returns the date, the nanoseconds since midnight (-1 if impossible), and the zone."""
     if ":" not in text and (bare := _BARE_CLOCK.fullmatch(text)):
-        day, hour, minute, second, fraction, zone = bare.groups("")
-        text = f"{day.strip('T_ -')} {hour}:{minute or '00'}:{second or '00'}{fraction}{zone}"
+        day, hour, minute, second, rest = bare.groups("")
+        text = f"{day.strip('T_ -')} {hour}:{minute or '00'}:{second or '00'}{rest}"
+    start, _, end = text.partition(" - ")
+    if ":" in start and ":" in end:  # An interval counts as its start.
+        text = start
     clock = _CLOCK.search(text)
     if not clock:
         return text, None, ""
     hour, minute, second, fraction, half, offset, zone = clock.groups("")
-    day = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
+    day = sys.intern(f"{text[: clock.start()]} {text[clock.end() :]}".strip())
     hours, minutes, seconds = int(hour), int(minute or 0), int(second or 0)
-    # Beyond 24, "59:30" may be minutes and seconds.
-    last_hour = (12 if half in "aA" else 23) if half else 24 if day or not second else 999
-    if hours > last_hour or minutes > 59 or seconds > 60:
+    if minutes > 59 or seconds > 60 or (hours > 24 and (day or half)):
         return day, -1, ""
-    if half:
+    if half and hours <= 12:
         hours = hours % 12 + (12 if half in "pP" else 0)
     seconds += 3600 * hours + 60 * minutes
     return day, seconds * 10**9 + int(fraction[:9].ljust(9, "0")), offset or zone
@@ -167,19 +198,28 @@ def _date_fields(text: str) -> str:
     def first_month(quarter: re.Match[str]) -> str:
         return [" jan ", " apr ", " jul ", " oct "][int(quarter[1] or quarter[2]) - 1]
 
-    words = re.findall(r"\d+|[^\W\d_]+", _QUARTER.sub(first_month, text.lower()))
+    words = re.findall(r"\d+|[a-z]+|[^\W\d_]", _QUARTER.sub(first_month, text.lower()))
     words = [word[:3] if MONTH.match(word) else word for word in words]
     fields = " ".join(word for word in words if not _FILLER.fullmatch(word))
-    # As a number, 01022024 has lost its first digit.
-    return fields.zfill(8) if len(fields) == 7 and fields.isdecimal() else fields
+    # As numbers, 01022024 and 012024 have lost their first digit, and 1.2020 its last.
+    fields = re.sub(r"^(\d{5}|\d{7})$", r"0\1", fields)
+    fields = re.sub(r"^(\d\d? 20\d)$", r"\g<1>0", fields)
+    return re.sub(r"^(\d{4} w \d\d?)$", r"\1 1", fields)  # A week starts on Monday.
+
+
+def _readings(fields: Any, formats: list[str]) -> dict[str, Any]:
+    """Parses the fields under each format that has as many as some cell, with a word or without."""
+    shapes = {(text.count(" "), text.islower()) for text in fields}
+    tried = [f for f in formats if (f.count(" "), "%b" in f or "%V" in f) in shapes]
+    return {format: _parse(fields, format) for format in tried}
 
 
 def _parse(fields: Any, format: str) -> Any:
     import pandas as pd
 
     if " " not in format:  # Without separators, each field must have all its digits.
-        fields = fields.where(fields.str.len() == len(date(2000, 1, 1).strftime(format)), "")
-    if "%y" not in format.lower():  # A leap year has every day.
+        fields = fields.where(fields.str.len() == len(date(2000, 1, 1).strftime(format)), "?")
+    if not re.search("%[yYG]", format):  # A leap year has every day.
         fields, format = fields + " 2000", format + " %Y"
     # The dot keeps pandas from taking "now" for a time.
     days = pd.to_datetime(fields + ".", format=format + ".", errors="coerce").dt.as_unit("us")
@@ -192,7 +232,6 @@ def _parse(fields: Any, format: str) -> Any:
     return days
 
 
-@cache
 def _hours_east(zone: str) -> float:
     offset = re.search(r"([-+])(\d\d??):?(\d\d)?$", zone)
     if not offset:

@@ -31,7 +31,7 @@ _DIGITS = {
         rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?",
         re.ASCII,
     )
-    for mark, other in [".,", ",."]
+    for mark, other in [(".", ","), (",", ".")]
 }
 # Most cells are of this kind, which only a decimal point can explain, so it is tried first.
 _PLAIN_FRACTION = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")

@@ -5,19 +5,23 @@ the order of the rounds.
 """
 
 import re
+import sys
 import warnings
-from collections import Counter
 from contextlib import suppress
-from typing import Any
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from coopenv import checks
 from coopenv.io.names import clean
 from coopenv.io.readings import agreed
-from coopenv.io.tables.dates import MONTH, Stamps, is_time
+from coopenv.io.tables.dates import MONTH, Stamps, is_even, is_time
 from coopenv.io.tables.numbers import DecimalMark, number_readings, to_floats
 from coopenv.io.tables.table import Column
+
+# The local times under each format, and their offsets from UTC or None.
+Readings: TypeAlias = tuple[dict[str, Any], Any]
 
 NUMBER = "number"
 # In "week-3" the hyphen is no sign.
@@ -26,9 +30,8 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 # Beside these words, a greater number is not always a later time.
 _NO_COUNT = re.compile(rf"{MONTH.pattern}|\b(?:[ap]\.? ?m|ago|before|bce?)\b")
 # Endings as in "1st" and "2 days" do not make a label another.
-_ENDING = re.compile(r"^(?:st|nd|rd|th)\b|(?<=\w{3})s\b")
-# Even steps may differ by this factor, as months do.
-_EVEN = 31 / 28 + 1e-9
+_ENDING = re.compile(r"(?<=#)(?:st|nd|rd|th)\b|(?<=\w{3})s\b| (?=#)|(?<=#) ")
+_BARE = re.compile(r"[1-9]\d*(?:\.\d+)?")
 
 
 def read_times(column: Column, period: Any, time_format: str | None, mark: DecimalMark) -> Any:
@@ -44,12 +47,15 @@ def read_times(column: Column, period: Any, time_format: str | None, mark: Decim
         )
     codes, distinct = pd.factorize(column.cells)
     cells = pd.Series(distinct.astype(object) if column.is_text else distinct)
-    readings, offsets = _readings(column, cells, time_format, mark)
-    if period is not None:  # A period of "1D" speaks for dates, and one of 10 for numbers.
-        suited = [format for format in readings if (format != NUMBER) == isinstance(period, str)]
+    if cells.dtype.kind in "mM":
+        readings, offsets = _stored(cells)
+    else:
+        readings, offsets = _written(column, cells, time_format, mark, cut=period is not None)
+    if period is not None:  # A period of 10 speaks for numbers, and one of "1D" for dates.
+        suited = [format for format in readings if (format == NUMBER) == isinstance(period, Real)]
         readings = {format: readings[format] for format in suited or readings}
     rounds = {
-        _as_written(format, str(cells[0])): _round_numbers(times, offsets, period)
+        _as_written(format, str(cells[0])): _rounds(times, offsets, period)
         for format, times in readings.items()
     }
     round_of = rounds[agreed(rounds, "time_format", lambda i: column.cell(cells[i]))]
@@ -60,35 +66,31 @@ def read_times(column: Column, period: Any, time_format: str | None, mark: Decim
     return pd.Series(times, column.cells.index, name=column.name)
 
 
-def _readings(
-    column: Column, cells: Any, time_format: str | None, mark: DecimalMark
-) -> tuple[dict[str, Any], Any]:
-    """Returns the local times under each format that fits, and their offsets from UTC or None."""
-    if cells.dtype.kind == "m":
+def _stored(cells: Any) -> Readings:
+    """Returns the one reading of a DataFrame's instants or durations."""
+    if getattr(cells.dtype, "tz", None) is None:
         return {"": cells}, None
-    if cells.dtype.kind == "M":
-        if cells.dt.tz is None:
-            return {"": cells}, None
-        local = cells.dt.tz_localize(None)
-        return {"": local}, local - cells.dt.tz_convert(None)
-    if time_format not in (None, NUMBER):
-        exact = _exactly(cells.map(clean), str(time_format))
-        if exact is not None:
-            return {"": exact}, None
+    local = cells.dt.tz_localize(None)
+    return {"": local}, local - cells.dt.tz_convert(None)
 
-    readings, offsets = {}, None
-    if time_format in (None, NUMBER):
-        readings[NUMBER] = _numbers(column, cells, mark, declared=time_format == NUMBER)
+
+def _written(
+    column: Column, cells: Any, time_format: str | None, mark: DecimalMark, *, cut: bool
+) -> Readings:
+    """Returns the readings that fit. `cut` says that they will be cut into periods."""
+    readings = {}
+    if time_format is None or time_format == NUMBER:
+        readings[NUMBER] = _numbers(column, cells, mark, declared=bool(time_format), cut=cut)
+    elif (exact := _exactly(cells.map(clean), time_format)) is not None:
+        return {"": exact}, None
     are_numbers = NUMBER in readings and readings[NUMBER].notna().all()
+    offsets = None
     if time_format != NUMBER and (not are_numbers or is_time([*map(clean, cells[:20])])):
         texts = list(cells) if column.is_text else list(map(clean, cells))
         stamps = Stamps.of(texts)
         days = stamps.days(time_format)
-        if time_format is None:
-            days = _likely(days, texts, readings.get(NUMBER) if are_numbers else None)
-            if NUMBER not in days:
-                readings[NUMBER] = readings[NUMBER].mask([are_numbers] * len(cells))
-            days.pop(NUMBER, None)
+        if are_numbers:
+            days = {format: days[format] for format in days if _meant(format, days[format], texts)}
         readings |= {format: days[format] + stamps.clocks for format in days}
         offsets = stamps.offsets() if stamps.zones.any() else None
 
@@ -121,74 +123,55 @@ def _exactly(texts: Any, time_format: str) -> Any:
     return None
 
 
-def _numbers(column: Column, cells: Any, mark: DecimalMark, *, declared: bool) -> Any:
-    """Reads numbers, and labels with the same words around one, or around a year and one."""
-    import pandas as pd
-
+def _numbers(column: Column, cells: Any, mark: DecimalMark, *, declared: bool, cut: bool) -> Any:
+    """Reads numbers, bare or in labels of the same words. NaN marks the cells at fault."""
     if not column.is_text:
         return cells.where(np.isfinite(cells))
-    unread = pd.Series(np.nan, cells.index)
+    if len(_NUMERAL.findall(cells[0])) > 2:
+        return _failed(cells, True)
     if cells.str.fullmatch(r"-?[0-9]{1,18}|1[0-9]{18}").all():  # Floats would round Unix times.
         return cells.astype(np.int64)
-    if len(_NUMERAL.findall(cells[0])) > 2:
-        return unread
-    # Between "3.9" and "3.11", "3.10" is no decimal fraction.
+    # Beside "3.9", "3.10" is likelier a count than a decimal fraction.
     counted = cells.str.contains(r"\d\.[1-9]0\b")
     if not declared and counted.any() and cells.str.contains(r"\d\.[1-9]\b").any():
-        return pd.Series(0.0, cells.index).mask(counted)
+        return _failed(cells, counted)
 
-    parts = [_NUMERAL.split(text.replace("\u2212", "-")) for text in cells]
-    words = [tuple(_ENDING.sub("", word.lower()).strip() for word in part[::2]) for part in parts]
-    usual = Counter(words).most_common(1)[0][0]
-    fits = np.array([own == usual for own in words])
-    if _NO_COUNT.search(" ".join(usual)) or len(usual) not in (2, 3):
-        return unread
-    numerals = pd.DataFrame([part[1::2] for part in parts], dtype=object)
-    if len(usual) == 3:  # As in "2024-W05" and "H1 2024".
-        pairs = numerals[fits]
-        for year, count in [(pairs[0], pairs[1]), (pairs[1], pairs[0])]:
-            named = re.search(r"[^\W\d]", "".join(usual))
-            if named and year.str.fullmatch(_YEAR).all() and count.str.fullmatch(r"\d{1,3}").all():
-                return (1000 * year.astype(float) + count.astype(float)).reindex(cells.index)
-        return unread
-    numerals = numerals[0].where(fits, "")
-    found = number_readings(numerals.unique(), column.stored).reindex(numerals).set_axis(cells)
-    if found["unit"].isna().any():
-        return pd.Series(0.0, cells.index).mask(found["unit"].isna().to_numpy())
-    return to_floats(column, found, mark).set_axis(cells.index)
-
-
-def _likely(days: dict[str, Any], texts: list[str], numbers: Any) -> dict[str, Any]:
-    """Sets aside the formats that fit only by chance. NUMBER stays among them if it may."""
-    fitting = {format: dates for format, dates in days.items() if dates.notna().all()}
-    if numbers is not None:
-        # Many plain numbers spell some date. It counts if it has a likely year, or even steps.
-        padded = any(re.match(r"0\d|.*[^\d.]|.*\.$", text) for text in texts)
-        for format, dates in list(fitting.items()):
-            dated = "%Y" in format and dates.dt.year.between(1900, 2099).all()
-            if not (dated or padded or _is_even(dates.unique())):
-                del fitting[format]
-        fitting[NUMBER] = numbers
-    even = {
-        format: times
-        for format, times in fitting.items()
-        if _is_even(times if format == NUMBER else times.unique())
-    }
-    if even:
-        return even
-    # Any 25/12/23 could have its year first. That is rare, and absurd if months become decades.
-    spans = {format: times.max() - times.min() for format, times in fitting.items()}
-    year_last = [spans[format] for format in ("%d %m %y", "%m %d %y") if format in spans]
-    year_first = fitting.get("%y %m %d")
-    has_days = year_first is not None and (year_first.dt.day > 1).any()
-    if has_days and year_last and spans["%y %m %d"] > 5 * min(year_last):
-        del fitting["%y %m %d"]
-    return fitting or days
+    texts = cells.str.replace("\u2212", "-").str.replace("#", "")
+    # A label is what is left without the numbers, such as "week #".
+    labels = texts.map(lambda text: sys.intern(_NUMERAL.sub("#", text)))
+    labels = labels.map({label: _ENDING.sub("", label.lower()) for label in labels.unique()})
+    usual = labels.value_counts(sort=False).idxmax()
+    if _NO_COUNT.search(usual) or usual.count("#") not in (1, 2):
+        return _failed(cells, True)
+    if (labels != usual).any():
+        return _failed(cells, labels != usual)
+    first = texts if _NUMERAL.fullmatch(texts[0]) else texts.str.extract(_NUMERAL, expand=False)
+    if usual.count("#") == 1:
+        found = number_readings(first.unique(), column.stored)
+        found = found.reindex(first).set_axis(cells)
+        if found["unit"].isna().any():
+            return _failed(cells, found["unit"].isna())
+        return to_floats(column, found, mark).set_axis(cells.index)
+    # A year and a count, as in "H1 2024", have an order but no length.
+    second = texts.str.findall(_NUMERAL).str[1]
+    for year, count in [(first, second), (second, first)]:
+        if not cut and year.str.fullmatch(_YEAR).all() and count.str.fullmatch(r"\d{1,3}").all():
+            return 1000 * year.astype(int) + count.astype(int)
+    return _failed(cells, True)
 
 
-def _is_even(times: Any) -> bool:
-    steps = np.diff(np.sort(np.asarray(times))).astype(float)
-    return bool(len(steps) >= 3 and steps.max() <= _EVEN * steps.min())
+def _failed(cells: Any, at_fault: Any) -> Any:
+    """Returns a reading that does not fit, with NaN for the cells at fault."""
+    import pandas as pd
+
+    return pd.Series(np.where(at_fault, np.nan, 0.0), cells.index)
+
+
+def _meant(format: str, days: Any, texts: list[str]) -> bool:
+    """Returns whether numbers may be meant as these dates. Many spell one by chance."""
+    if "%Y" in format:
+        return bool(days.dt.year.between(1900, 2099).all())
+    return is_even(days) or not all(map(_BARE.fullmatch, texts))
 
 
 def _check_wrap(column: Column, cells: Any, format: str, times: Any) -> None:
@@ -216,7 +199,7 @@ def _as_written(format: str, text: str) -> str:
     return format.replace(" ", separator[0] if separator else " ")
 
 
-def _round_numbers(times: Any, offsets: Any, period: Any) -> Any:
+def _rounds(times: Any, offsets: Any, period: Any) -> Any:
     """Returns each time's round, from 0. Days start at local midnight."""
     if times.dtype.kind not in "mM":
         starts = times if period is None else _whole_periods(times.to_numpy(), period)
@@ -240,7 +223,7 @@ def _period_starts(times: Any, offsets: Any, period: Any) -> Any:
     import pandas as pd
 
     with suppress(AttributeError, TypeError, ValueError):
-        if re.fullmatch("1?[WMQY]", period):  # These follow the calendar.
+        if re.fullmatch("1?[WMQY]", str(period)):  # These follow the calendar.
             return times.dt.to_period(period[-1]).dt.start_time
         length = pd.Timedelta(pd.tseries.frequencies.to_offset(period).nanos)
         if offsets is not None and length % pd.Timedelta(days=1):

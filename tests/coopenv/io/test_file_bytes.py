@@ -38,6 +38,12 @@ def test_text_that_is_unlike_prose_is_read_right(rows, encoding):
     assert files.decode(rows.encode(encoding), "file") == rows
 
 
+def test_utf_16_without_its_mark_needs_the_keyword():
+    with pytest.raises(ValueError, match=r"a NUL.*'utf-16-le'"):
+        files.decode(b"a\0,\0b\0", "file")
+    assert files.decode(b"a\0,\0b\0", "file", "utf-16-le") == "a,b"
+
+
 def test_mixed_encodings_are_refused():
     with pytest.raises(ValueError, match=r"line 3.*0xf6.*encoding="):
         files.decode(TEXT.encode() + "Köln,2\n".encode("cp1252"), "file")

@@ -46,6 +46,10 @@ FORMS = {
     "exponent": GERMAN.replace("1200,5", "1,2005E+03"),
     "typeset minus": CLEAN.replace("-", "\u2212"),
     "brackets": CLEAN.replace("-3", "(3)"),
+    "accounting": 'lab,dose,yield\nZürich,0.5,"$1,200.5"\nZürich,2, $(3)\n'
+    "New York,0.5,$.125\nNew York,2,$7.-\n",
+    "Markdown": "|"
+    + CLEAN.replace(",", " | ").replace("\n", "|\n|").replace("d|", "d|\n|--|--|--|", 1)[:-1],
     "units": CLEAN.replace(",0.5,", ",0.5 mg,").replace(",2,", ",2 mg,"),
     "title": "Yield by lab, May\n\n" + GERMAN,
     "title that names columns": "lab,yield\n" + CLEAN,
@@ -77,6 +81,12 @@ def test_other_columns_may_be_ragged_or_wrapped(read):
 def test_a_guess_comes_with_a_notice(read, data, notice):
     with pytest.warns(UserWarning, match=notice):
         assert read(data) == EXPECTED
+
+
+def test_a_lone_dash_is_zero_only_beside_a_currency(read):
+    assert read("lab,x,yield\na,1, $-  \na,2,$5\n")[2] == [[0, 5]]
+    with pytest.raises(ValueError, match=r"line 2.*'-'.*skip_missing"):
+        read("lab,x,yield\na,1,-\na,2,5\n")
 
 
 def test_per_cent_stays_per_cent(read):
