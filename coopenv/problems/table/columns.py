@@ -66,6 +66,8 @@ class Columns:
         if self.outliers is None:
             scales.refuse_feature_outliers(records, named)
             scales.refuse_reward_outliers(records)
+        if self.scale and not own_kernel:
+            records = scales.with_short_tails(records, named, self.notes)
         self.left_out = everyone.difference(records.agents)
         return records
 
@@ -81,6 +83,8 @@ class Columns:
             records = scales.with_even_features(records, named, notes)
         if self.outliers != "keep":
             scales.refuse_feature_outliers(records, named)
+        if self.scale and not own_kernel:
+            records = scales.with_short_tails(records, named, notes)
         vectors, which = encode(records.features, scale=self.scale)
         lines = account.of_columns(records, scale=self.scale)
         return vectors[which].astype(np.float64), ["Contexts: told to the agents", *lines, *notes]

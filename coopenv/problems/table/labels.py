@@ -19,8 +19,9 @@ from coopenv.problems.table.cells import is_text, row_groups, values_of
 # These match a header's words, in lower case with a space between each two.
 _ID_HEADER = re.compile(
     r"\b(ids?|uuid|guid|code|nr|zip|sku)$|\w (no|number)$"
-    r"|^(index|idx|row|row ?names?|item|movie|product|(user|item|movie|run|row)id)$"
+    r"|^(index|idx|row|row ?names?|item|movie|product|(user|item|movie|row)id)$"
 )
+_REPEAT_HEADER = re.compile(r"^(seed|run|trial|rep|repeat|replicate|repetition) ?(id|no|number)?$")
 _STAMP_HEADER = re.compile(r"\b((time)?stamp|date(time)?|(creat|updat|record|logg|measur)ed at)$")
 _TIME_HEADER = re.compile(r"\b(time|when|t|ts|epoch|unix|utc|elapsed|clock)\b")
 # Unix times of the years 1990 to 2040, in seconds.
@@ -40,6 +41,7 @@ class Label(StrEnum):
 
     OF_AGENT = "one value for each agent, as a context does"
     OF_ROW = "an id for each row"
+    REPEAT = "the number of a repeat"
     ID = "ids"
     STAMP = "time stamps"
     NOTE = "a name or a note for each row"
@@ -60,7 +62,8 @@ def without_labels(records: Records, named: Collection[str], notes: list[str]) -
     suspects = [column for column in records.features if column.name in labels]
     for column in sorted(suspects, key=lambda c: (labels[c.name] != Label.ID, c.nunique())):
         name, label = column.name, labels[column.name]
-        if kept and (label == Label.OF_ROW or not _is_needed(column, [*kept.values()], records)):
+        never_needed = label in (Label.OF_ROW, Label.REPEAT)
+        if kept and (never_needed or not _is_needed(column, [*kept.values()], records)):
             notes.append(f"Left out {name!r}, which holds {label}")
         elif label == Label.ID:
             kept[name] = _as_categories(column)
@@ -97,6 +100,8 @@ def _label_of(column: Any, agent: Any) -> Label | None:
         return Label.OF_AGENT
     if _is_stamp(column):
         return Label.STAMP
+    if _says(_REPEAT_HEADER, column) and (is_text(column) or _is_whole(column)):
+        return Label.REPEAT
     all_differ = several_agents and distinct == len(column) >= _LEAST_ROWS
     if _is_id(column):
         return Label.OF_ROW if all_differ else Label.ID
@@ -176,7 +181,12 @@ def _is_id(column: Any) -> bool:
 def _is_stamp(column: Any) -> bool:
     if _says(_STAMP_HEADER, column) and column.nunique() >= _LEAST_ROWS:
         return True
-    return is_text(column) and looks_like_times(column)
+    if is_text(column):
+        return looks_like_times(column)
+    if not column.between(1900_01_01, 2099_12_31).all():
+        return False
+    month, day = column // 100 % 100, column % 100
+    return bool((month.between(1, 12) & day.between(1, 31)).all())
 
 
 def _may_be_unix_time(column: Any) -> bool:

@@ -22,8 +22,8 @@ _FAR = 10
 _VERY_FAR, _LIGHT_TAILS = 100, 10
 # Outliers are at most one value in so many. More are a part of the distribution.
 _RARE = 5
-# So many outliers above the other rewards are hits, which are what the agents look for.
-_LEAST_HITS = 3
+# Values that are this far off are ordinary, but may widen their column's spread by this factor.
+_SOMEWHAT_FAR, _WIDER = 1.5, 1.25
 # Instruments and surveys write such numbers where they have none.
 _MISSING_CODE = re.compile(r"(-99+|999+)(\.9+)?")
 # A column's evenness is the share of its range that holds half of its distinct values, and is near
@@ -54,6 +54,27 @@ def with_even_features(records: Records, named: Collection[str], notes: list[str
         if not is_text(column) and column.name not in named and _is_log_spaced(column):
             notes.append(f"Put {column.name!r} on a logarithmic scale, as it spans many magnitudes")
             column = _logarithm(column)
+        features.append(column)
+    return replace(records, features=features)
+
+
+def with_short_tails(records: Records, named: Collection[str], notes: list[str]) -> Records:
+    """Returns the records with a logarithmic scale for far values that would squeeze a feature."""
+    features = []
+    for column in records.features:
+        if not is_text(column) and column.name not in named:
+            bulk = column[~_outliers(column.to_numpy(), _SOMEWHAT_FAR)]
+            low, high = bulk.min(), bulk.max()
+            excess = column - column.clip(low, high)
+            unit = (high - low) / 4 or 1.0
+            shortened = column.clip(low, high) + unit * np.sign(excess) * np.log1p(
+                abs(excess) / unit
+            )
+            if np.unique(column).std() > _WIDER * np.unique(shortened).std():
+                notes.append(
+                    f"Put {column.name!r} on a logarithmic scale outside {low:g} to {high:g}"
+                )
+                column = shortened
         features.append(column)
     return replace(records, features=features)
 
@@ -91,10 +112,17 @@ def refuse_reward_outliers(records: Records) -> None:
 
 
 def usual_cells(cells: Cells) -> BoolArray:
-    """Returns the cells that set the prior and the noise, which no outlier should drown."""
+    """Returns the cells that set the prior and the noise, which no outlier should drown.
+
+    High outliers count if most agents have one, since they are then the hits that all look for.
+    """
     outliers = _outliers(cells.means)
     hits = outliers & (cells.means > np.median(cells.means))
-    return ~outliers | hits if hits.sum() >= _LEAST_HITS else ~outliers
+    num_agents = cells.sizes.shape[1]
+    agent = np.repeat(np.arange(cells.sizes.size) % num_agents, cells.sizes.ravel())
+    if 2 * len(np.unique(agent[hits])) > num_agents:
+        outliers &= ~hits
+    return ~outliers
 
 
 def _refuse(records: Records, column: Any, outliers: BoolArray) -> None:

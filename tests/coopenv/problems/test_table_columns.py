@@ -49,6 +49,8 @@ def with_cell(name, value, rows=(3,)):
         {"a": pd.to_datetime(UNIX[:120], unit="s")},
         {"a": pd.to_datetime(UNIX[:120] % 9, unit="D").strftime("%d %b %Y")},
         {"runID": RANDOM_IDS[:120]},
+        {"seed": RANDOM_IDS[:120] % 50},
+        {"day": 2024_01_01 + RANDOM_IDS[:120] % 28},
         {"plate_no": ROW % 7},
         {"a": RNG.permutation(300)[:120]},
         {"a": [f"{k:x}z" for k in RANDOM_IDS[:120]]},
@@ -67,6 +69,9 @@ def test_a_label_is_left_out_unless_it_is_named(columns):
 
 def test_rows_that_differ_only_in_their_id_are_repeats():
     assert_equal(played(problem(REPEATED.reset_index())), played(problem(REPEATED)))
+    assert_equal(
+        played(problem(REPEATED.assign(rep=[1] * 120 + [2] * 120))), played(problem(REPEATED))
+    )
 
 
 @pytest.mark.parametrize(
@@ -167,11 +172,22 @@ def test_an_outlier_is_refused_until_it_is_skipped_or_kept(name, value, rows):
     assert "Rows: 120" in problem(frame, outliers="keep").describe()
 
 
+@pytest.mark.parametrize("value", [4, -7])
+def test_a_value_that_is_somewhat_far_does_not_squeeze_the_others(value):
+    table = problem(with_cell("x", value))
+    pool = facts(table).arm_pool[:, 0]
+    steps = np.sort(np.diff(pool))
+    assert_allclose(steps[:-1], steps[0], rtol=1e-4)
+    assert 1 < steps[-1] / steps[0] < 29 and "scale outside 0 to 1" in table.describe()
+
+
 def test_naming_a_feature_accepts_its_outlier():
     assert facts(problem(with_cell("x", 9999), "x", scale=False)).arm_pool.max() == 9999
 
 
-@pytest.mark.parametrize(("value", "rows"), [(-1e6, [29, 59, 89, 119]), (60, [3])])
+@pytest.mark.parametrize(
+    ("value", "rows"), [(-1e6, [29, 59, 89, 119]), (60, [3]), (5e3, [3, 4, 5])]
+)
 def test_outliers_that_are_played_set_neither_the_prior_nor_the_noise(value, rows):
     table, others = problem(with_cell("y", value, rows), num_arms=30), CLEAN["y"].drop(rows)
     _, mean, scale, noise, _, means = played(table)
@@ -185,7 +201,7 @@ def test_rare_hits_among_zeros_are_ordinary_rewards(hits):
     assert facts(problem(CLEAN.assign(y=rewards))).prior_scale == pytest.approx(rewards.std())
 
 
-def test_several_hits_above_a_noisy_floor_are_ordinary_rewards():
+def test_hits_of_most_agents_above_a_noisy_floor_are_ordinary_rewards():
     frame = with_cell("y", 5000, [3, 40, 77])
     assert facts(problem(frame)).prior_scale == pytest.approx(np.std(frame["y"]))
 
