@@ -2,8 +2,10 @@
 
 import inspect
 import os
+import re
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import gymnasium
 import networkx as nx
@@ -17,11 +19,13 @@ from coopenv.policy import Policy, check_policy
 from coopenv.problems.checked import problem_sizes
 from coopenv.problems.protocol import Problem
 from coopenv.tasks.catalogue import TASKS, Task
-from coopenv.tasks.own import TaskFunction, asked_messaging, check_own_task, make_own, summary_of
 from coopenv.wrappers.aec import TurnByTurn
 from coopenv.wrappers.single_agent import SingleAgent
 
+TaskFunction: TypeAlias = Callable[..., Any]
+
 _DEFAULT_TASK = "clusters-v0"
+_MESSAGING_OPTIONS = ("messaging", "payload_size", "payload_hops")
 # The user's tasks, each with its summary.
 _REGISTERED: dict[str, tuple[TaskFunction, str]] = {}
 
@@ -34,7 +38,7 @@ def task_ids() -> list[str]:
 def task_summary(task: str | TaskFunction) -> str:
     """Returns a line that says what the task is."""
     if callable(task):
-        return summary_of(task)
+        return _summary_of(task)
     checks.known("task", task, task_ids())
     return TASKS[task].summary if task in TASKS else _REGISTERED[task][1]
 
@@ -53,10 +57,21 @@ def register_task(id: str, function: TaskFunction, *, summary: str | None = None
         function: takes `make`'s keywords and returns a parallel env, wrapped or not.
         summary: a line for lists of tasks; by default the first of the function's docstring.
     """
-    check_own_task(id, function)
+    if not (isinstance(id, str) and re.fullmatch(r"\w[\w.-]*", id)):
+        raise ValueError(
+            f"A task's id is made of letters, digits, '-', '_' and '.', as in 'my-task-v0'; "
+            f"got {id!r}"
+        )
+    same = re.sub(r"_v(\d+)$", r"-v\1", id)  # PettingZoo reads "a_v0" as "a-v0".
+    if same in TASKS:
+        raise ValueError(f"{same!r} is a built-in task, so give yours another id than {id!r}")
+    if not callable(function):
+        raise ValueError(
+            f"register_task takes the function that makes the env, not its result; got {function!r}"
+        )
     if id not in _REGISTERED:
         _register_with_pettingzoo(id)
-    _REGISTERED[id] = function, summary or summary_of(function)
+    _REGISTERED[id] = function, summary or _summary_of(function)
 
 
 def make(task: str | TaskFunction | None = None, **options: Any) -> CoopEnv:
@@ -144,11 +159,11 @@ def _make(
     task: str | TaskFunction | None, options: dict[str, Any], policy: Policy | None = None
 ) -> CoopEnv:
     if callable(task):
-        return make_own(task, options, policy)
+        return _make_own(task, options, policy)
     name = _DEFAULT_TASK if task is None else task
     function = task_function(name)
     if function is not None:
-        return make_own(function, options, policy)
+        return _make_own(function, options, policy)
     spec = TASKS[name]
     problem = _problem(spec, options)
     sizes = problem_sizes(problem)
@@ -158,7 +173,7 @@ def _make(
     for option in inspect.signature(CoopEnv).parameters:
         if option in options:
             settings[option] = options[option]
-    settings["messaging"] = asked_messaging(options, needed)
+    settings["messaging"] = _asked_messaging(options, needed)
     settings["graph"] = _graph(options.get("graph"), spec, problem, task_named=task is not None)
     max_rounds = getattr(problem, "max_rounds", None)
     if max_rounds is not None and "max_cycles" not in options:
@@ -199,6 +214,76 @@ def _graph(given: Any, spec: Task, problem: Problem, *, task_named: bool) -> nx.
     if hasattr(problem, "playing_graph"):  # It may have left some agents out.
         graph = problem.playing_graph(graph)
     return graph
+
+
+def _asked_messaging(options: Mapping[str, Any], needed: Messaging | None) -> Messaging:
+    """Returns the mode that the options ask for. What they leave open is as the policy needs."""
+    default = needed or Messaging()
+    if options.get("messaging", default.mode) == default.mode:
+        options = {**default.options(), **options}
+    messaging = Messaging(
+        options["messaging"], options.get("payload_size", 0), options.get("payload_hops")
+    )
+    if needed is not None:
+        messaging.require(needed)
+    return messaging
+
+
+def _summary_of(function: TaskFunction) -> str:
+    """Returns the first line of the function's docstring, or else its name."""
+    docstring = inspect.getdoc(getattr(function, "func", function))  # A partial's is Python's.
+    return docstring.splitlines()[0] if docstring else f"the task of {_name(function)}"
+
+
+def _make_own(function: TaskFunction, options: Mapping[str, Any], policy: Policy | None) -> CoopEnv:
+    """Calls the function, and again with messaging keywords if the policy needs others.
+
+    What a policy needs may depend on the arms' sizes, which only a made env can tell.
+    """
+    if policy is None:
+        return _call(function, options)
+    others = {name: value for name, value in options.items() if name not in _MESSAGING_OPTIONS}
+    env = _call(function, others)
+    needed = Messaging.needed_by(policy, *problem_sizes(env.unwrapped.problem))
+    if len(others) == len(options):
+        if needed == Messaging():
+            return env
+        if _allows(env, needed):
+            return _call(function, options)
+    return _call(function, others | _asked_messaging(options, needed).options())
+
+
+def _allows(env: CoopEnv, needed: Messaging) -> bool:
+    """Returns whether the function chose such a messaging itself. It uses the env up."""
+    env.unwrapped.render_mode = None
+    env.unwrapped.reset(seed=0)
+    try:
+        env.unwrapped.briefing.messaging.require(needed)
+    except ValueError:
+        return False
+    return True
+
+
+def _call(function: TaskFunction, options: Mapping[str, Any]) -> CoopEnv:
+    try:
+        inspect.signature(function).bind(**options)
+    except TypeError as error:
+        raise ValueError(
+            f"The task {_name(function)} cannot be called with {sorted(options) or 'no options'}: "
+            f"{error}. Let it take **options, and pass them on to coopenv.make."
+        ) from None
+    env = function(**options)
+    if not (isinstance(env, pettingzoo.ParallelEnv) and isinstance(env.unwrapped, CoopEnv)):
+        raise ValueError(
+            f"The task {_name(function)} must return a parallel env from coopenv.make, wrapped or "
+            f"not; it returned {'None' if env is None else f'a {type(env).__name__}'}"
+        )
+    return cast(CoopEnv, env)
+
+
+def _name(function: TaskFunction) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _make_aec(task: str, **options: Any) -> TurnByTurn:
