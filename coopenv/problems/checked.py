@@ -1,18 +1,16 @@
 """What a problem hands the environment, checked on the way in. The problem may be a user's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 import networkx as nx
 import numpy as np
 
 from coopenv import checks
-from coopenv.arrays import BoolArray, FloatArray, IndexArray, is_frozen, read_only
+from coopenv.arrays import LARGEST_FLOAT32, BoolArray, FloatArray, IndexArray, is_frozen, read_only
 from coopenv.problems.precision import float32_arms, warn_of_coarse_rewards
 from coopenv.problems.protocol import Facts, Problem
 
-# Inboxes hold rewards as float32.
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
 # A round's arms are alive in the problem, the env, the state space and two observations.
 _BYTES_PER_ARM_VALUE = 32
 _BYTES_PER_MEAN = 16
@@ -97,7 +95,7 @@ class CheckedInstance:
         sample = _distinct_sets(np.asarray(exact_arms)).reshape(-1, self._shape[2])[:_SAMPLE_SIZE]
         if sample.dtype != np.float32:
             float32_arms(sample)
-        if np.abs(means).max() <= _LARGEST_REWARD:
+        if np.abs(means).max() <= LARGEST_FLOAT32:
             warn_of_coarse_rewards(_distinct_sets(means), self.facts.noise_scale)
         return listed
 
@@ -146,7 +144,7 @@ class CheckedInstance:
         """Returns the instance's own metrics by name, with None for one that has no value yet."""
         if not self.has_metrics:
             return {}
-        metrics: Mapping[str, Any] = self._instance.metrics(episode, reports)
+        metrics = self._instance.metrics(episode, reports)
         try:
             return checks.diagnostics(metrics)
         except ValueError as error:
@@ -226,7 +224,7 @@ class CheckedInstance:
 
     def _by_agent(self, name: str, values: Any) -> FloatArray:
         array = np.array(values, dtype=np.float64)
-        if array.shape != self._shape[:1] or not np.abs(array).max() <= _LARGEST_REWARD:
+        if array.shape != self._shape[:1] or not np.abs(array).max() <= LARGEST_FLOAT32:
             raise ValueError(
                 f"The problem's {name} must be one finite number for each agent, and fit in float32"
             )

@@ -1,7 +1,6 @@
 """Matching a problem's agents to a graph's nodes, by their number or by name."""
 
 import difflib
-import warnings
 from collections.abc import Iterator
 
 import networkx as nx
@@ -45,19 +44,13 @@ def agents_at_nodes(agents: list[str], graph: nx.Graph) -> IndexArray:
 
 
 def without_agents(graph: nx.Graph, agents: list[str], left_out: frozenset[str]) -> nx.Graph:
-    """Returns a copy without the nodes of the agents that were left out, with a notice."""
+    """Returns a copy without the nodes of the agents that were left out."""
     if graph.graph.get(UNNAMED) and len(graph) == len(agents):
         return graph
     names = max(_namings(graph), key=lambda names: len(set(agents).intersection(names)))
     gone = [node for node, name in zip(graph, names, strict=True) if name in left_out]
-    if gone:
-        warnings.warn(
-            f"Left out {len(gone):,} of {len(graph):,} nodes, whose agents have fewer arms than "
-            f"min_arms: {shown(gone)}",
-            stacklevel=2,
-        )
-        graph = graph.copy()
-        graph.remove_nodes_from(gone)
+    graph = graph.copy()
+    graph.remove_nodes_from(gone)
     return graph
 
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from coopenv.arrays import FloatArray, IndexArray
+from coopenv.arrays import LARGEST_FLOAT32, FloatArray, IndexArray
 
 # Numbers that differ by less than this share are one number, computed in two ways.
 _FLOAT64_ERROR = 1e-14
@@ -17,7 +17,7 @@ _CHANCE_MERGES = 1e-3
 def float32_arms(arms: FloatArray) -> FloatArray:
     """Returns finite (n, d) arms as float32, with a warning if that blurs distinct ones."""
     largest = np.abs(arms).max()
-    if largest > np.finfo(np.float32).max:
+    if largest > LARGEST_FLOAT32:
         raise ValueError(f"An arm holds {largest:g}, which is too large for float32; rescale it")
     rounded = arms.astype(np.float32, order="C")
     if np.array_equal(rounded, arms):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coopenv import checks
-from coopenv.arrays import FloatArray, IndexArray
+from coopenv.arrays import LARGEST_FLOAT32, FloatArray, IndexArray
 from coopenv.io.names import shown
 from coopenv.io.tables import Records
 
@@ -195,7 +195,7 @@ def _distinct(rows: FloatArray) -> tuple[FloatArray, IndexArray]:
 
 def _as_float32(name: str, values: FloatArray, *, scale: bool) -> FloatArray:
     largest = np.abs(values).max()
-    if largest > np.finfo(np.float32).max:
+    if largest > LARGEST_FLOAT32:
         raise ValueError(f"The column {name!r} holds {largest:g}, which is too large for float32")
     if scale:
         # A constant's mean and spread can be off by a rounding error, which must not be scaled up.

@@ -56,8 +56,6 @@ class Columns:
         everyone = frozenset(records.agents)
         records, named = self._as_asked(records, features)
         records = labels.without_labels(records, named, self.notes)
-        if self.scale and not own_kernel:
-            records = scales.with_even_features(records, named, self.notes)
         if self.outliers == "skip":
             records = scales.without_outliers(records, self.notes)
         if min_arms is not None:
@@ -67,7 +65,7 @@ class Columns:
             scales.refuse_feature_outliers(records, named)
             scales.refuse_reward_outliers(records)
         if self.scale and not own_kernel:
-            records = scales.with_short_tails(records, named, self.notes)
+            records = scales.with_even_features(records, named, self.notes)
         self.left_out = everyone.difference(records.agents)
         return records
 
@@ -79,12 +77,10 @@ class Columns:
         records, named = self._as_asked(one_row_each(records, agents, table.source), features)
         notes: list[str] = []
         records = labels.without_context_labels(records, named, notes)
-        if self.scale and not own_kernel:
-            records = scales.with_even_features(records, named, notes)
         if self.outliers != "keep":
             scales.refuse_feature_outliers(records, named)
         if self.scale and not own_kernel:
-            records = scales.with_short_tails(records, named, notes)
+            records = scales.with_even_features(records, named, notes)
         vectors, which = encode(records.features, scale=self.scale)
         lines = account.of_columns(records, scale=self.scale)
         return vectors[which].astype(np.float64), ["Contexts: told to the agents", *lines, *notes]

@@ -5,6 +5,7 @@ Only columns that the user did not name are judged.
 """
 
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -57,6 +58,12 @@ def without_labels(records: Records, named: Collection[str], notes: list[str]) -
     for column in records.features:
         if column.name not in named and (label := _label_of(column, records.agent)):
             labels[column.name] = label
+        elif not is_text(column) and _is_id(column) and column.nunique() > 1:
+            warnings.warn(
+                f"The column {column.name!r} is read as a quantity, so near numbers are alike. If "
+                f"they are ids, pass `categorical=[{column.name!r}]`.",
+                stacklevel=2,
+            )
     kept = {column.name: column for column in records.features if column.name not in labels}
     # Ids come first: once those of the arms are kept, no other label is needed.
     suspects = [column for column in records.features if column.name in labels]
@@ -93,7 +100,8 @@ def without_context_labels(contexts: Records, named: Collection[str], notes: lis
 
 
 def _label_of(column: Any, agent: Any) -> Label | None:
-    distinct, several_agents = column.nunique(), agent.nunique() > 1
+    distinct = column.nunique()
+    several_agents = agent.nunique() > 1
     if distinct == 1:
         return None
     if several_agents and distinct <= agent.nunique() and _is_constant_by(agent, column):

@@ -51,30 +51,11 @@ def with_even_features(records: Records, named: Collection[str], notes: list[str
     """Returns the records with each unnamed feature on a scale that suits it, and notes how."""
     features = []
     for column in records.features:
-        if not is_text(column) and column.name not in named and _is_log_spaced(column):
-            notes.append(f"Put {column.name!r} on a logarithmic scale, as it spans many magnitudes")
-            column = _logarithm(column)
-        features.append(column)
-    return replace(records, features=features)
-
-
-def with_short_tails(records: Records, named: Collection[str], notes: list[str]) -> Records:
-    """Returns the records with a logarithmic scale for far values that would squeeze a feature."""
-    features = []
-    for column in records.features:
         if not is_text(column) and column.name not in named:
-            bulk = column[~_outliers(column.to_numpy(), _SOMEWHAT_FAR)]
-            low, high = bulk.min(), bulk.max()
-            excess = column - column.clip(low, high)
-            unit = (high - low) / 4 or 1.0
-            shortened = column.clip(low, high) + unit * np.sign(excess) * np.log1p(
-                abs(excess) / unit
-            )
-            if np.unique(column).std() > _WIDER * np.unique(shortened).std():
-                notes.append(
-                    f"Put {column.name!r} on a logarithmic scale outside {low:g} to {high:g}"
-                )
-                column = shortened
+            if _is_log_spaced(column):
+                notes.append(f"Put {column.name!r} on a logarithmic scale")
+                column = _logarithm(column)
+            column = _with_short_tails(column, notes)
         features.append(column)
     return replace(records, features=features)
 
@@ -144,10 +125,11 @@ def _cell(records: Records, column: Any, rows: Any) -> str:
 
 
 def _outliers_in(column: Any) -> BoolArray:
+    """Returns the outliers of a column, on the scale that suits it."""
     if is_text(column):
         return np.zeros(len(column), dtype=bool)
-    values = column.to_numpy()
-    return _outliers(values) | _missing_codes(values)
+    even = _logarithm(column) if _is_log_spaced(column) else column
+    return _outliers(even.to_numpy()) | _missing_codes(column.to_numpy())
 
 
 def _outliers(values: FloatArray, far: float = _FAR) -> BoolArray:
@@ -188,11 +170,8 @@ def _densest_half(distinct: FloatArray) -> tuple[float, float]:
 
 def _is_log_spaced(column: Any) -> bool:
     """Returns whether the values are far more evenly spread on a logarithmic scale."""
-    values = column.to_numpy()
-    if _missing_codes(values).any():
-        return False
     # One outlier also squeezes the rest, and is to be refused, not hidden by a logarithm.
-    usual = column[~_outliers(values)]
+    usual = column[~_outliers(column.to_numpy())]
     plain = _evenness(usual)
     if plain > _UNEVEN:
         return False
@@ -204,6 +183,21 @@ def _evenness(column: Any) -> float:
     distinct = np.unique(column)
     low, high = _densest_half(distinct)
     return float((high - low) / np.ptp(distinct)) if len(distinct) > 2 else 1.0
+
+
+def _with_short_tails(column: Any, notes: list[str]) -> Any:
+    """Returns the column with its far values drawn in, if they would squeeze the others."""
+    values = column.to_numpy()
+    bulk = values[~_outliers(values, _SOMEWHAT_FAR)]
+    low, high = bulk.min(), bulk.max()
+    inside = values.clip(low, high)
+    excess = values - inside
+    unit = (high - low) / 4 or 1.0
+    shortened = inside + np.sign(excess) * unit * np.log1p(np.abs(excess) / unit)
+    if np.unique(values).std() <= _WIDER * np.unique(shortened).std():
+        return column
+    notes.append(f"Put {column.name!r} on a logarithmic scale outside {low:g} to {high:g}")
+    return column.where(excess == 0, shortened)
 
 
 def _logarithm(column: Any) -> Any:

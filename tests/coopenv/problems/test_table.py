@@ -163,8 +163,7 @@ def test_min_arms_gives_the_table_and_the_graph_without_the_poor_agents(labels):
     graph = nx.cycle_graph("cba")
     if labels:
         graph = nx.convert_node_labels_to_integers(graph, label_attribute="label")
-    with pytest.warns(UserWarning, match="Left out 1 of 3 nodes"):
-        env = coopenv.make(problem=table, graph=graph)
+    env = coopenv.make(problem=table, graph=graph)
     assert list(env.network.graph) == ([1, 2] if labels else ["b", "a"]) and len(graph) == 3
     with pytest.raises(ValueError, match="no row in the table: 'd'"):
         coopenv.make(problem=table, graph=nx.cycle_graph("abd"))

@@ -1,5 +1,7 @@
 """Columns that would spoil a task: labels of rows, many magnitudes and outliers."""
 
+import warnings
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -64,7 +66,8 @@ def test_a_label_is_left_out_unless_it_is_named(columns):
     assert_equal(played(table), played(problem()))
     for name in columns:
         assert f"Left out {name!r}" in table.describe()
-    assert problem(CLEAN.assign(**columns), ["x", *columns]).arm_dim > 1
+    with warnings.catch_warnings(action="ignore"):  # Named ids get a notice.
+        assert problem(CLEAN.assign(**columns), ["x", *columns]).arm_dim > 1
 
 
 def test_rows_that_differ_only_in_their_id_are_repeats():
@@ -96,6 +99,8 @@ def test_the_ids_of_arms_are_categories():
     assert_equal(played(table), played(problem(ratings, "movieId", categorical="movieId")))
     assert table.feature_names[:3] == ("movieId=7", "movieId=8", "movieId=11")
     assert "Took 'movieId' for ids" in table.describe()
+    with pytest.warns(UserWarning, match="'movieId' is read as a quantity"):
+        assert problem(ratings, "movieId").arm_dim == 1
 
 
 @pytest.mark.parametrize(
