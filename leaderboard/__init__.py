@@ -1,9 +1,24 @@
 """Experiments on coopenv's tasks: comparisons, sweeps, and the leaderboard."""
 
-from leaderboard.api import bench, read_config, run, standings, sweep, tune, verify
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from leaderboard.ranking.scores import arithmetic_score, geometric_score
 from leaderboard.ranking.suite import Suite
-from leaderboard.running.runner import Runner, RunsFailed
+from leaderboard.running import Runner, RunsFailed
+
+if TYPE_CHECKING:
+    from leaderboard.api import (
+        bench,
+        describe,
+        publish,
+        read_config,
+        run,
+        standings,
+        sweep,
+        tune,
+        verify,
+    )
 
 __all__ = [
     "Runner",
@@ -11,7 +26,9 @@ __all__ = [
     "Suite",
     "arithmetic_score",
     "bench",
+    "describe",
     "geometric_score",
+    "publish",
     "read_config",
     "run",
     "standings",
@@ -19,3 +36,14 @@ __all__ = [
     "tune",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the commands on first use, since each run's process would else pay for pandas."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("leaderboard.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,116 +1,162 @@
-"""How a function becomes a command: its groups of options are flags, or keys of a file."""
+"""What every command shares: its flags become Typer's, and bad input becomes one message."""
 
-import dataclasses
-import functools
 import inspect
-import re
-from collections.abc import Callable, Mapping
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
+import pandas as pd
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from leaderboard import notation
-from leaderboard.cli.output import working
-from leaderboard.flags.config import read_config, write_config
-from leaderboard.flags.keys import TABLES, Key, flags_of, gathered, keys_of, parameters_of
-from leaderboard.flags.machines import Machines
+from leaderboard.flags import config
+from leaderboard.flags.config import Given
+from leaderboard.flags.declared import TABLES, Flag, Flags, Size
+from leaderboard.reports.terminal import say
+from leaderboard.running import RunsFailed
 
-# These say how a result is computed or printed, and never what it is.
-_NOT_SAVED = (*keys_of(parameters_of(Machines)), "redo", "json")
-# A flag on the command line displaces what the file says of the same thing in other words.
-_RIVALS = {"workers": "scheduler", "scheduler": "workers"}
-_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# These have a --no- form, which undoes them in a file.
+_NEGATABLE = ("per-agent", "log")
 
+Command = Callable[[Given], None]
 
-@dataclasses.dataclass(frozen=True)
-class Config:
-    """As the type of a command's parameter, this gives the command `--config FILE`."""
-
-    command: str
-    source: Path | None
-    flags: dict[str, Any]
-    keys: dict[str, Key]
-
-    def save(self, out: Path, stem: str, **chosen: Any) -> Path:
-        """Writes the file that makes the result again. `chosen` pins flags left to a default."""
-        flags = {flag: v for flag, v in (self.flags | chosen).items() if flag not in _NOT_SAVED}
-        path = out / f"{file_stem(stem)}.toml"
-        return write_config(path, self.command, flags, self.keys, self.source)
+app = typer.Typer(
+    help="The benchmark for cooperative contextual bandits on networks.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    # Rich's help would show each flag's Python type.
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
+)
 
 
-def file_stem(text: str) -> str:
-    """Returns the text as the name of a file."""
-    return re.sub(r"[^\w.-]+", "_", text)[:100]
+class _WithPanels(TyperCommand):
+    """A command whose plain help has its flags under their panels' headings."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        panels: dict[str, list[Any]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, TyperArgument):  # Typer's own line would give its type.
+                panels["Argument"] = [(parameter.metavar, parameter.help)]
+            else:
+                panel = getattr(parameter, "rich_help_panel", None) or "Options"
+                panels.setdefault(panel, []).append(parameter.get_help_record(ctx))
+        for panel, records in panels.items():
+            with formatter.section(panel):
+                formatter.write_dl(records)
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Returns the function as typer needs it, with a flag for each field of a dataclass."""
-    configs = [p.name for p in parameters_of(function) if p.annotation is Config]
-    own = [p for p in parameters_of(function) if p.name not in configs]
-    keys = keys_of(flags_of(own))
+def command(name: str, flags: Flags) -> Callable[[Command], Command]:
+    """Makes a function a command. It is handed the flags that were typed, or are in `--config`."""
 
-    @functools.wraps(function)
-    def call(context: typer.Context, config: Path | None = None, **values: Any) -> None:
-        if config is not None:
+    def register(function: Command) -> Command:
+        def call(**values: Any) -> None:
             with working():
-                _merge(context, keys, values)
-        flags = {flag: values[key.parameter] for flag, key in keys.items()}
-        given = Config(str(context.info_name), config, flags, keys)
-        function(**gathered(own, values), **dict.fromkeys(configs, given))
+                given = _given(values, flags)
+            function(given)
 
-    flat = [
-        inspect.Parameter("context", _KEYWORD, annotation=typer.Context),
-        *(flag.replace(kind=_KEYWORD) for flag in flags_of(own)),
-        *(_config_flag(keys) for _ in configs),
-    ]
-    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in flat}
-    return call
+        parameters = [_parameter(flag) for flag in flags.values()]
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, cls=_WithPanels, help=inspect.getdoc(function))(call)
+        return function
+
+    return register
 
 
-def _config_flag(keys: Mapping[str, Key]) -> inspect.Parameter:
-    """Returns `--config`, which makes the file's values the other flags' defaults."""
-
-    def load(context: typer.Context, path: Path | None) -> Path | None:
-        if path is not None:
-            with working():
-                context.default_map = read_config(Path(path), keys)
-        return path
-
-    option = typer.Option(
-        help="Read the flags from a TOML file, whose keys are their names. Paths in it are "
-        "relative to the file, and a flag that is also typed overrides it.",
-        metavar="FILE",
-        is_eager=True,
-        callback=load,
+def _parameter(flag: Flag) -> inspect.Parameter:
+    """Returns the flag as Typer takes it: a parameter, whose default None means "not typed"."""
+    shown: Any = {"help": flag.help, "metavar": flag.metavar or None, "show_default": False}
+    if flag.is_argument:
+        declared = typer.Argument(**shown)
+    else:
+        spelled = f"--{flag.name}/--no-{flag.name}" if flag.name in _NEGATABLE else f"--{flag.name}"
+        declared = typer.Option(spelled, rich_help_panel=flag.panel, **shown)
+    kind: Any = (
+        list[str] if flag.type in TABLES else str if flag.type in (Path, Size) else flag.type
     )
-    annotation = Annotated[Path | None, option]
-    return inspect.Parameter("config", _KEYWORD, default=None, annotation=annotation)
+    return inspect.Parameter(
+        flag.name.replace("-", "_"),
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, declared],
+    )
 
 
-def _merge(context: typer.Context, keys: Mapping[str, Key], values: dict[str, Any]) -> None:
-    """Lets a typed NAME=... override that name in the file's tables, and leave the others."""
-    stored = context.default_map or {}
-    typed = {
-        flag: values[key.parameter]
-        for flag, key in keys.items()
-        if getattr(context.get_parameter_source(key.parameter), "name", "") == "COMMANDLINE"
-    }
+def _given(values: dict[str, Any], flags: Flags) -> Given:
+    typed = {}
+    for name, flag in flags.items():
+        value = values[name.replace("-", "_")]
+        if value not in (None, []):
+            is_table = flag.type in TABLES
+            typed[name] = config.checked(flag, notation.assignments(value)) if is_table else value
+    if "config" not in typed:
+        return typed
+    return config.overridden(config.read(Path(typed["config"]).expanduser(), flags), typed, flags)
 
-    def names(*flags: str) -> set[str]:
-        items = (notation.assignments(typed.get(flag, [])) for flag in flags)
-        return {name.removeprefix("task.") for table in items for name in table}
 
-    own_flags = {"graph", "task"}  # These can also be given as NAME=...
-    of_task = names("set", "vary") | (own_flags & typed.keys())
-    for flag, key in keys.items():
-        if key.kind in TABLES:
-            taken = of_task if flag in ("set", "vary") else names(flag)
-            table = notation.assignments(stored.get(key.parameter, []))
-            kept = [
-                f"{n}={text}" for n, text in table.items() if n.removeprefix("task.") not in taken
-            ]
-            values[key.parameter] = [*typed.get(flag, []), *kept]
-        elif flag not in typed and (_RIVALS.get(flag) in typed or flag in own_flags & of_task):
-            values[key.parameter] = None
+@contextmanager
+def working() -> Iterator[None]:
+    """Sends what users' code prints to stderr, and turns bad input into one message."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"Warning: {message}", stderr=True)
+
+    with warnings.catch_warnings(), _stdout_to_stderr():
+        warnings.showwarning = show
+        try:
+            yield
+        except RunsFailed as error:
+            raise stop(str(error), FAILED) from None
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            raise stop(f"Error: {cause}", BAD_INPUT) from None
+        except (ValueError, MemoryError, ImportError) as error:
+            raise stop(f"Error: {str(error) or 'out of memory'}", BAD_INPUT) from None
+        except KeyboardInterrupt:
+            raise stop("Stopped.", INTERRUPTED) from None
+
+
+def stop(message: str, status: int) -> typer.Exit:
+    """Prints the message on stderr, and returns the exception that ends with this status."""
+    say(message, stderr=True)
+    return typer.Exit(status)
+
+
+def print_json(document: Any) -> None:
+    """Prints one JSON document. A DataFrame in it is a list of rows, and NaN is null."""
+    print(json.dumps(_as_json(document), indent=2, allow_nan=False))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    return None if pd.isna(value) else value
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Covers compiled code and subprocesses too, which do not go through `sys.stdout`."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

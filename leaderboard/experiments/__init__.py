@@ -1,1 +1,1 @@
-"""The experiments: each plans jobs, hands them to the runner and gathers what comes back."""
+"""Experiments: which runs a sweep needs, and their results as DataFrames."""

@@ -1,1 +1,1 @@
-"""An experiment as flags. A command line and a TOML file give the same ones, by the same names."""
+"""The flags: their declarations, the file that may hold them, and what they stand for."""

@@ -7,15 +7,10 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
-import coopenv
 from leaderboard import notation
 from leaderboard.ranking.entries import Entry, TaskResults, Tuning
 from leaderboard.ranking.suite import Suite
-from leaderboard.running import records
-from leaderboard.running.jobs import Job, Scenario
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.records import Record
-from leaderboard.running.runner import Run
+from leaderboard.running import Job, PolicySpec, Record, Run, Scenario, checkpoints
 
 _CURVE_POINTS = 10
 
@@ -53,7 +48,7 @@ def results_by_task(suite: Suite, runs: Sequence[Run], spec: PolicySpec) -> dict
 
 def task_results(played: Sequence[Record], episodes: int) -> TaskResults:
     """Returns one task's records as they are published: a mean for every so many `episodes`."""
-    rounds = records.checkpoints(played[0].rounds[-1], _CURVE_POINTS)
+    rounds = checkpoints(played[0].rounds[-1], _CURVE_POINTS)
 
     def means(values: Sequence[Any]) -> list[Any]:
         groups = np.split(np.array(values), len(values) // episodes)
@@ -100,7 +95,7 @@ def make_entry(
     return Entry(
         suite=suite.name,
         name=name,
-        summary="" if spec.is_baseline else _first_line(spec),
+        summary="" if spec.is_baseline else spec.summary,
         policy=target,
         parameters={key: notation.plain(value) for key, value in spec.parameters.items()},
         defaults=spec.defaults,
@@ -113,10 +108,3 @@ def make_entry(
         skipped={r.job.scenario.name: r.record.reason for r in own if r.record.status == "skipped"},
         tasks=results_by_task(suite, own, spec),
     )
-
-
-def _first_line(spec: PolicySpec) -> str:
-    """Returns the first line of the docstring of the policy's class, or of its agents' class."""
-    with spec.built() as policy:
-        described = policy.agent_class if isinstance(policy, coopenv.PerAgent) else type(policy)
-        return (described.__doc__ or "").strip().partition("\n")[0]

@@ -10,14 +10,11 @@ import numpy as np
 import baselines
 from coopenv import FloatArray
 from leaderboard import notation
-from leaderboard.ranking.boards import seed_scores
 from leaderboard.ranking.entries import Trial, Tuning
 from leaderboard.ranking.entry_builder import portable_target, results_by_task, rounded, suite_jobs
 from leaderboard.ranking.scores import compare
-from leaderboard.ranking.suite import STANDARD, TUNING_BUDGET, TUNING_SEEDS, Suite
-from leaderboard.running.jobs import Scenario
-from leaderboard.running.policy_spec import PolicySpec
-from leaderboard.running.runner import Runner, RunsFailed, failures, run_jobs
+from leaderboard.ranking.suite import TUNING_BUDGET, TUNING_SEEDS, Suite
+from leaderboard.running import PolicySpec, Runner, RunsFailed, Scenario, failures, run_jobs
 
 # The most episodes that a tuning seed stands for, which keeps tuning cheaper than scoring.
 _MAX_EPISODES = 2
@@ -27,12 +24,13 @@ def candidates(policy: Any, vary: Mapping[str, Sequence[Any]] | None) -> list[Po
     """Returns the policy at each setting: those of `vary`, or a baseline's, its default first."""
     if vary:
         grid = [dict(zip(vary, row, strict=True)) for row in itertools.product(*vary.values())]
-    elif (spec := PolicySpec.of(policy)).is_baseline:
+    else:
+        spec = PolicySpec.of(policy)
+        if not spec.is_baseline:
+            raise ValueError("Say which settings to try, as in --vary beta=0.5,1,2")
         grid = [dict(setting) for setting in baselines.tuning_grid(spec.target)]
         default = spec.defaults | spec.parameters
         grid.sort(key=lambda setting: any(default.get(k) != v for k, v in setting.items()))
-    else:
-        raise ValueError("Say which settings to try, as in --vary beta=0.5,1,2")
     if not 1 <= len(grid) <= TUNING_BUDGET:
         raise ValueError(
             f"Every entry may try 1 to {TUNING_BUDGET} settings; got {len(grid)}. "
@@ -42,10 +40,10 @@ def candidates(policy: Any, vary: Mapping[str, Sequence[Any]] | None) -> list[Po
 
 
 def tune(
-    suite: Suite, specs: Sequence[PolicySpec], tasks: Sequence[str], runner: Runner
+    suite: Suite, specs: Sequence[PolicySpec], scenarios: Sequence[Scenario], runner: Runner
 ) -> tuple[PolicySpec, Tuning]:
     """Returns the first candidate, unless another is clearly better, and the evidence."""
-    yardstick, scenarios = PolicySpec.of(suite.yardstick), list(map(Scenario.of, tasks))
+    yardstick = PolicySpec.of(suite.yardstick)
     short = replace(suite, episodes={t: min(n, _MAX_EPISODES) for t, n in suite.episodes.items()})
     runs = run_jobs(suite_jobs(short, [*specs, yardstick], scenarios, TUNING_SEEDS), runner)
     if failures(runs):
@@ -65,14 +63,12 @@ def tune(
         for spec, score, regret in zip(specs, scores, tried, strict=True)
     ]
     chosen = _choose(scores)
-    is_random = suite.yardstick == STANDARD.yardstick
     return specs[chosen], Tuning(
         suite=suite.name,
         policy=portable_target(specs[chosen]),
         seeds=list(TUNING_SEEDS),
         yardstick=suite.yardstick,
-        random_regret=base if is_random else {},
-        yardstick_regret={} if is_random else base,
+        yardstick_regret=base,
         trials=trials,
         rule="clearly better",
         chosen=trials[chosen].parameters,
@@ -83,7 +79,7 @@ def due(suite: Suite, tuning: Tuning) -> Trial:
     """Returns the trial that a stored tuning's own rule chooses from its evidence."""
     if tuning.rule == "best score":
         return max(tuning.trials, key=lambda trial: trial.score)
-    base = tuning.random_regret or tuning.yardstick_regret
+    base = tuning.yardstick_regret
     for regret in [base, *(trial.regret for trial in tuning.trials)]:
         if regret.keys() != base.keys() or {*map(len, regret.values())} != {len(tuning.seeds)}:
             raise ValueError("The tuning must hold a regret for each of its tasks and seeds")
@@ -99,5 +95,5 @@ def _choose(scores: Sequence[FloatArray]) -> int:
 def _scores(
     suite: Suite, regret: Mapping[str, list[float]], yardstick: Mapping[str, list[float]]
 ) -> FloatArray:
-    own, other = (np.array([found[task] for task in yardstick]) for found in (regret, yardstick))
-    return seed_scores(suite, list(yardstick), own, other)
+    own = np.array([regret[task] for task in yardstick])
+    return suite.scored(list(yardstick), own, np.array(list(yardstick.values()))).by_seed

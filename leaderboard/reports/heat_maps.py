@@ -1,7 +1,7 @@
 """Regret as a share of playing alone, in colour: by entry and task, and by agent on the graph."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -76,7 +76,7 @@ def _draw_cells(axes: Axes, shares: coopenv.FloatArray, margins: coopenv.FloatAr
     clipped = shares.clip(1 / _ENTRY_SPAN, _ENTRY_SPAN)
     axes.pcolormesh(clipped, cmap=colours.cmap, norm=colours.norm, edgecolor="white", linewidth=1)
     for (row, column), share in np.ndenumerate(shares):
-        ink = "white" if share < 0.3 or share > 3.3 else "black"
+        ink = "white" if share < 0.35 or share > 3 else "black"
         style: Any = {"color": ink, "ha": "center", "va": "center"}
         figures = "-" if np.isnan(share) else f"{share:z.{1 if share >= 10 else 2}f}"
         margin = margins[row, column]
@@ -91,14 +91,14 @@ def _draw_cells(axes: Axes, shares: coopenv.FloatArray, margins: coopenv.FloatAr
 
 
 def agent_shares(
-    panels: Mapping[str, tuple[coopenv.Network, coopenv.FloatArray]],
+    panels: Sequence[tuple[str, coopenv.Network, coopenv.FloatArray]],
     title: str,
     alone: str,
     look: Look,
     kind: str,
 ) -> bytes:
     """Draws each panel's network under its heading, with the agents coloured by their shares."""
-    every_share = np.concatenate([shares for _, shares in panels.values()])
+    every_share = np.concatenate([shares for _, _, shares in panels])
     widest = np.abs(np.log2(every_share.clip(1 / _AGENT_SPAN, _AGENT_SPAN))).max()
     octaves = max(1, math.ceil(widest))
     colours = _colours(2.0**octaves)
@@ -112,7 +112,7 @@ def agent_shares(
         letters = max(16, letters_across(figure) // (columns + 1))
         for axes in every_axes:
             axes.set_axis_off()
-        for axes, (heading, (network, shares)) in zip(every_axes, panels.items(), strict=False):
+        for axes, (heading, network, shares) in zip(every_axes, panels, strict=False):
             axes.set_title(wrap(heading, letters), size="medium")
             _draw_network(axes, network, colours.to_rgba(shares.clip(1 / _AGENT_SPAN)), side)
         ticks = [2.0**octave for octave in range(-octaves, octaves + 1)]

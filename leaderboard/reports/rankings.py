@@ -55,17 +55,16 @@ def scores_latex(suite: Suite, standings: pd.DataFrame) -> str:
 
 
 def shares_latex(suite: Suite, by_share: pd.DataFrame, base: str, labels: Mapping[str, str]) -> str:
-    """Returns a paper's table of `standings_by_share`, for the entries that ran all its tasks."""
-    whole = by_share[by_share.board == "overall"]
+    """Returns a paper's table of `standings_by_share`."""
     tasks = _present(suite.tasks, by_share)
     parts = tasks if len(tasks) <= _MOST_TASKS else _present(suite.tracks, by_share)
     boards = tasks if len(tasks) == 1 else ["overall", *parts]
     caption = (
-        f"Group regret on {len(tasks)} of the {len(suite.tasks)} tasks of {suite.name}, as a share "
-        f"of {base_name(base)}: {text.seeds_phrase(whole.seeds.iloc[0])}. Over several tasks it is "
-        "the geometric mean. Bold: no entry is clearly better, by a paired t-test."
+        f"Group regret on {len(tasks)} of the {len(suite.tasks)} tasks of {suite.name}, as a "
+        f"share of {base_name(base)}: {text.seeds_phrase(by_share.seeds.min())}. Over several "
+        "tasks it is the geometric mean. Bold: no entry is clearly better, paired by seed."
     )
-    return _latex(by_share[by_share.name.isin(whole.name)], "share", boards, caption, labels)
+    return _latex(by_share, "share", boards, caption, labels)
 
 
 def base_name(base: str) -> str:

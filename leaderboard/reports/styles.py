@@ -68,7 +68,7 @@ def line_styles(names: Iterable[str]) -> dict[str, LineStyle]:
 
 
 def _least_like(taken: Sequence[LineStyle]) -> LineStyle:
-    """Returns the colour farthest from those taken, with dashes and a marker that near ones lack."""
+    """Returns the colour farthest from those taken, with dashes and a marker unlike near ones."""
     colour = max(_COLOURS, key=lambda c: sorted(_distance(c, style.colour) for style in taken))
     nearest_first = sorted(taken, key=lambda style: _distance(colour, style.colour))
     dashes = _last_used(DASHES, [style.dashes for style in nearest_first])

@@ -80,7 +80,3 @@ def _csv_cell(value: Any) -> Any:
         return value
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def interval(estimate: Any, decimals: int | None = None) -> str:
-    return plus_minus(estimate.mean, estimate.margin, decimals)

@@ -79,9 +79,9 @@ def test_tuning_picks_the_best_setting_and_the_entry_keeps_the_evidence(write, c
     assert entry.skipped == {"line-v0": "needs two agents"}
     assert str(folder) not in Path("e.json").read_text()
 
-    assert "0 to do" in command("tune", policy, *words).stderr
+    assert "0 to do" in command("tune", policy, *words, "--reuse").stderr
     assert json.loads(Path("coopenv-runs/tuning/Late.json").read_text())["chosen"] == {"wait": 10}
-    again = command(*shlex.split(entry.command)[1:], "--save", "again.json")
+    again = command(*shlex.split(entry.command)[1:], "--save", "again.json", "--reuse")
     assert "0 to do" in again.stderr
     assert entries.read_entry("again.json").tasks == entry.tasks
 

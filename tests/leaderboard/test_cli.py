@@ -91,6 +91,12 @@ def test_every_command_and_flag_has_help_in_whole_sentences():
     assert [name for name, text in helps.items() if not (text or "").endswith(".")] == []
 
 
+@pytest.mark.parametrize("name", ["run", "bench", "verify", "leaderboard"])
+def test_the_help_shows_no_python_type(name, command):
+    shown = command(name, "--help").stdout
+    assert "--help" in shown and not set("<{") & set(shown)
+
+
 def test_list_names_every_task_and_baseline(command):
     words = set(command("list").stdout.split())
     assert {*coopenv.task_ids(), *baselines.policy_ids()} <= words
@@ -150,10 +156,17 @@ def test_describe_gives_the_bounds_quantities(command):
         ("sweep --policy ucb1 --vary ucb1.bta=1,2", "Did you mean 'beta'"),
         ("sweep", "Say what to vary"),
         ("sweep --policy random --vary gamma=1,2 --against mesages", "Did you mean 'messages'"),
+        ("bench", "Name a policy"),
+        ("verify", "Name an entry"),
+        ("bench random --plot a.doc", "picture format"),
+        ("bench random --suite frontier-v0 --save e.json", "withdrawn"),
+        ("bench fixed.py:Fixed --csv fixed.py --force", "an input too"),
+        ("run --graph fixed.py --csv fixed.py --force", "an input too"),
+        ("run --graph-set piece=3", "needs --graph"),
         ("bench random --task large-v0", "Unknown task of the suite"),
         ("bench random --seeds 21", "has 20 seeds"),
         ("bench random --save .", "is a folder"),
-        ("bench random --save fixed.py", "not an entry"),
+        ("bench random --save fixed.py", "left alone"),
         ("bench fixed:Fixed --vary arm=0,1", "needs tune"),
         ("tune fixed:Fixed", "Say which settings"),
         ("tune fixed:Fixed --vary arm=0,1,2,3", "1 to 3 settings"),

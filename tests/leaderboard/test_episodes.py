@@ -127,7 +127,9 @@ def test_the_best_of_the_clearly_better_settings_is_chosen(gains, chosen):
     tuning = entries.Tuning(
         policy="p",
         seeds=TUNING_SEEDS,
-        random_regret={TASK: [1, 1, 1]},
+        suite=suite.name,
+        yardstick=suite.yardstick,
+        yardstick_regret={TASK: [1, 1, 1]},
         trials=trials,
         rule="clearly better",
         chosen={},

@@ -69,7 +69,7 @@ def test_describe_shows_a_server_only_where_there_is_one(command):
     words = ["describe", "opposites-v0", *TINY[:2]]
     printed = command(*words, "--set", "server=true").stdout
     assert line_of("server", printed).startswith("server yes")
-    assert line_of("exchanges", printed).startswith("exchanges 8")
+    assert line_of("exchanges", printed).startswith("exchanges 10,000")
     assert "exchanges" not in command(*words).stdout
 
 
@@ -94,7 +94,6 @@ def test_a_diagnostics_gaps_are_counted(write, fixed, command):
     printed = command("run", "opposites-v0", *policies, "--metric", "x", *TINY).stdout
     assert line_of("Late", printed).startswith("Late 5.00 ± 0.00 ")
     assert line_of("Early", printed).startswith("Early none (0 of 2 seeds)")
-    assert "For x, Late has no value at 2 of its runs' 8 checkpoints." in printed
     assert "No value of x was recorded for Fixed." in printed
 
 

@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 
 import coopenv
-from leaderboard.flags import hints
+from leaderboard.flags.keywords import as_flags
 
 TABLE = ["--table", "t.csv", "--agent", "lab", "--reward", "y"]
 LOW = """
@@ -33,7 +33,7 @@ def test_a_time_column_makes_the_rounds_in_an_experiments_file(period, regret, w
     words = [*TABLE, "--policy", "low.py:Low", "--seeds", "1", "--config", "e.toml"]
     report = json.loads(command("run", *words, "--workers", "1", "--json").stdout)
     assert report["results"][0]["regret"] == pytest.approx(regret)
-    again = json.loads(command("run", "--config", report["config"], "--json").stdout)
+    again = json.loads(command("run", "--config", report["config"], "--reuse", "--json").stdout)
     assert again["results"] == report["results"]
 
 
@@ -50,7 +50,7 @@ def test_run_and_describe_say_what_was_made_of_the_table(write, command):
     assert "[b]salt" in account
     words = [*TABLE, "--set", "max_cycles=1", "--policy", "random"]
     runs = [*words, "--seeds", "1", "--workers", "1"]
-    assert command("run", *runs).stdout.startswith(account)
+    assert command("run", *runs).stderr.startswith(account)
     assert account in command("describe", *words).stdout
     assert json.loads(command("run", *runs, "--json").stdout)["table"] == account
     varied = command("sweep", *runs, "--vary", "graph=path:2,complete:2", "--json")
@@ -70,18 +70,13 @@ def test_run_and_describe_say_what_was_made_of_the_table(write, command):
 )
 def test_a_hint_is_spelled_as_a_shell_takes_it(keyword, typed):
     flags = {"log": "--table-set", "features": "--features", "period": "--period"}
-    assert hints.reworded(f"Pass `{keyword}`.", flags) == f"Pass {typed}."
+    assert as_flags(f"Pass `{keyword}`.", flags) == f"Pass {typed}."
 
 
-def test_the_flag_that_a_hint_names_settles_the_matter(write, command):
-    rows = (f"{lab},{10.0**k:f},{k}" for lab in "AB" for k in range(-6, 7))
-    write("t.csv", "\n".join(["lab,dose rate,y", *rows]))
-    words = ["describe", *TABLE, "--set", "max_cycles=1"]
-    hint = re.search(r'--table-set "log=.*?"', command(*words).stderr)[0]
-    settled = command(*words, *shlex.split(hint))
-    assert (settled.exit_code, settled.stderr) == (0, "")
-    assert settled.stdout.startswith("t.csv: max_cycles=1")
-    assert (
-        coopenv.TableProblem.read("t.csv", "lab", "y", log=["dose rate"]).describe()
-        in settled.stdout
-    )
+def test_the_flag_that_an_error_names_settles_the_matter(write, command):
+    rows = (f"A,0{month}/0{day}/2024,{day},{month}" for month in (1, 2) for day in (3, 4))
+    write("t.csv", "\n".join(["lab,when,dose,y", *rows]))
+    words = ["describe", *TABLE, "--time", "when", "--period", "M", "--table-set", "num_arms=2"]
+    hint = re.search(r'--table-set "time_format=.*?"', command(*words).stderr)[0]
+    settled = command(*words, *shlex.split(hint), "--json")
+    assert (settled.exit_code, json.loads(settled.stdout)["rounds"]) == (0, 2)

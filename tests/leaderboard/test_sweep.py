@@ -9,8 +9,7 @@ import pytest
 import baselines
 import coopenv
 import leaderboard
-from leaderboard.experiments import planning
-from leaderboard.experiments.grid import make_grid
+from leaderboard.experiments import plan as planning
 
 
 class Late:
@@ -124,9 +123,9 @@ def test_a_share_is_of_the_same_point_and_its_heading_names_the_policy(command):
     ],
 )
 def test_different_values_never_share_a_label(values, labels):
-    choices = make_grid({"axis": values})["axis"]
-    assert [choice.label for choice in choices] == labels
-    assert len({str(choice.plain) for choice in choices}) == len(choices)
+    axis = plan("opposites-v0", Late, {"wait": values}).axes["wait"]
+    assert list(axis) == labels
+    assert len(set(map(str, axis.values()))) == len(labels)
 
 
 def test_a_task_that_the_varied_tasks_displace_is_named():
@@ -144,7 +143,7 @@ def test_a_policys_own_values_replace_the_common_ones():
         "kernel-ucb(beta=1)",
         "kernel-ucb(beta=2)",
     ]
-    assert planned.playing_alone(planned.points[0]) is planned.points[3]
+    assert list(planned.axes["beta"]) == ["1", "2", "3"]
 
 
 def test_prefixes_say_whose_option_is_set_or_varied():
@@ -156,6 +155,22 @@ def test_prefixes_say_whose_option_is_set_or_varied():
         with point.scenario.made() as env:
             env.reset(seed=0)
             assert (env.briefing.action_kernel, env.network.gamma) == (kernel, 2)
+
+
+def test_a_set_name_is_the_tasks_if_it_takes_it_and_else_the_policies():
+    (point,) = plan("clusters-v0", [Late], gamma=2, wait=3).points
+    assert (point.scenario.options, point.spec.parameters) == ({"gamma": 2}, {"wait": 3})
+    with pytest.raises(ValueError, match="gamma must be"):
+        plan("clusters-v0", [Late], gamma=-1)
+
+
+def test_a_default_policy_out_of_reach_is_approximated_and_says_so():
+    assert [point.policy for point in plan("large-v0", None).points] == [
+        "coop-kernel-ucb(features=100)",
+        "naive-averaging-ucb(features=100)",
+        "kernel-ucb",
+    ]
+    assert not any(point.spec.parameters for point in plan("clusters-v0", None).points)
 
 
 def test_a_users_task_runs_under_its_own_name(fixed, write, command, runner):
@@ -202,7 +217,8 @@ def test_a_scripts_own_classes_run_and_are_found_again_by_a_later_process(write)
         class Variant(baselines.CoopKernelUCB):
             tags: frozenset = frozenset("abcdef")
 
-        runs = leaderboard.run("opposites-v0", [Agent, Variant], seeds=1, options={"max_cycles": 5})
+        small = {"seeds": 1, "options": {"max_cycles": 5}, "runner": leaderboard.Runner(reuse=True)}
+        runs = leaderboard.run("opposites-v0", [Agent, Variant], **small)
         print(*runs.status, round(runs.regret[0], 6))
         """,
     )

@@ -10,11 +10,9 @@ import baselines
 import coopenv
 import leaderboard
 from leaderboard.ranking import entries
+from leaderboard.ranking.standings import standings_by_share
 from leaderboard.ranking.suite import STANDARD, Suite, find_suite
-from leaderboard.reports import old_latex as latex
-from leaderboard.reports import text
-from leaderboard.reports.exports import to_latex
-from leaderboard.reports.summary import Summary
+from leaderboard.reports import latex, rankings, text
 
 PUBLISHED = entries.PUBLISHED
 # The width of the text in a two-column paper of ICML, in points.
@@ -54,21 +52,26 @@ def test_a_script_that_pdflatex_lacks_is_kept_with_a_warning():
 def test_numbers_keep_three_digits_and_are_set_as_mathematics():
     shown = [text.number(x) for x in (12345.6, 12.34, 0.01234, 0)]
     assert shown == ["12,346", "12.3", "0.0123", "0"]
-    assert latex.number("1,200 ± 5.00e-11") == r"$1{,}200 \pm 5.00\times10^{-11}$"
+    assert latex.plus_minus(1200, 30) == r"$1{,}200 \pm 30$"
+    assert latex.plus_minus(5e-11, None) == r"$5.00\times10^{-11}$"
 
 
-def test_the_leaderboards_table_has_the_scores_and_names_what_it_leaves_out(publish, make_entry):
+def scores_latex(suite):
+    return rankings.scores_latex(suite, leaderboard.standings(suite=suite))
+
+
+def test_the_leaderboards_table_has_the_scores_of_those_with_a_whole_track(publish, make_entry):
     wobble = np.tile([0.9, 1.1], 10)
     publish(
         make_entry("best & 5%", 100 * wobble, messages=400),
         make_entry("counts", 600 * wobble, tasks=["opposites-v0", "armed-v0"]),
         make_entry("half_done", 600 * wobble, tasks=["armed-v0"]),
     )
-    lines = to_latex(Summary.of(STANDARD)).splitlines()
+    lines = scores_latex(STANDARD).splitlines()
     rows = {cells[0]: cells[1:] for cells in (line.split(" & ") for line in lines)}
     assert rows[r"best \& 5\%"] == [r"${\mathbf{0.900}}_{\pm.000}$"] * 5 + ["--", r"400 \\"]
     assert rows["counts"][:3] == ["--", r"${0.400}_{\pm.000}$", "--"]
-    assert r"Left out, with no whole track: half\_done." in lines[-2]
+    assert r"half\_done" not in rows
 
 
 def width(table):
@@ -90,8 +93,11 @@ def test_the_published_tables_fit_a_page(monkeypatch):
     monkeypatch.setattr(entries, "PUBLISHED", PUBLISHED)
     suites = [folder.name for folder in PUBLISHED.iterdir() if any(folder.glob("*.json"))]
     assert len(suites) >= 2
-    for suite in suites:
-        assert 300 < width(to_latex(Summary.of(find_suite(suite)))) <= TEXT_WIDTH, suite
+    for suite in map(find_suite, suites):
+        assert 300 < width(scores_latex(suite)) <= TEXT_WIDTH, suite.name
+        for tasks in (suite.tasks, suite.tasks[-6:]):
+            by_share = standings_by_share(suite, entries.collect(suite), tasks)
+            assert 300 < width(rankings.shares_latex(suite, *by_share, {})) <= TEXT_WIDTH
 
 
 @pytest.mark.full
@@ -111,7 +117,7 @@ def test_a_table_of_13_tasks_and_21_entries_fits_a_page(make_entry):
         fields |= {"parameters": {"beta": 1.0}} if name == "kernel-ucb" else {}
         entry = make_entry(name, rng.uniform(100, 200 * (1 + i), 10), tasks, **fields)
         entries.write_entry(entry, entries.PUBLISHED / suite.name / f"{i}.json")
-    assert 400 < width(to_latex(Summary.of(suite))) <= TEXT_WIDTH
+    assert 400 < width(scores_latex(suite)) <= TEXT_WIDTH
 
 
 @pytest.mark.full
