@@ -91,6 +91,8 @@ def commands() -> Iterator[str]:
         for parameter in command.params:
             if record := parameter.get_help_record(context):
                 flag, text = record
+                if parameter.param_type_name == "argument":
+                    flag, text = parameter.metavar, parameter.help
                 entry = f"```{{option}} {flag.replace(' / ', ', ')}\n{_escaped(text)}\n```"
                 panels.setdefault(parameter.rich_help_panel, []).append(entry)
         for panel, entries in panels.items():
