@@ -71,7 +71,7 @@ def thousands() -> bool:
 
 
 def no_options() -> bool:
-    """A step with no channel or effect set, beside the release's, which had none."""
+    """A step with no channel or effect set, beside the release's."""
     turns = [(at_working_tree(_plain_steps), at_release(_plain_steps)) for _ in range(3)]
     now, released = np.min(turns, axis=0)
     names = ["clusters-v0", "armed-v0", "clusters-v0 with 1,000 agents"]
@@ -153,7 +153,7 @@ def _plain_naive_averaging(graph: nx.Graph, means: Any, rounds: int) -> float:
 
 
 def _plain_steps() -> list[float]:
-    """Returns the best time of a step on three tasks. It uses only what the release had."""
+    """Returns the best time of a step on three tasks."""
     envs = [
         (coopenv.make("clusters-v0"), 150),
         (coopenv.make("armed-v0"), 150),

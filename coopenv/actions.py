@@ -1,6 +1,7 @@
 """Actions: their spaces, and how a round's actions are stacked into arrays and checked."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from coopenv import checks
-from coopenv.arrays import LARGEST_FLOAT32, BoolArray, FloatArray, IndexArray, as_array
+from coopenv.arrays import LARGEST_FLOAT32, BoolArray, FloatArray, IndexArray, as_array, read_only
 from coopenv.network.messaging import Messaging
 from coopenv.spaces import floats
 
@@ -63,9 +64,7 @@ def check_actions(
 ) -> Actions:
     """Returns the stacked actions, or raises a ValueError that names the agent and the cause."""
     count = len(agents)
-    send = np.full(count, messaging.mode == "always")
-    send_payload = np.zeros(count, dtype=bool)
-    payload = np.zeros((count, 0), dtype=np.float32)
+    send, send_payload, payload = _unchosen(count, messaging.mode)
     if messaging.mode == "optional":
         arms, wishes = _numbers("actions", stacked, count, 2).T
         send = _indices("send", wishes, agents, 2) == 1
@@ -84,10 +83,17 @@ def check_actions(
         if not (fits := np.abs(payload.astype(np.float64)) <= LARGEST_FLOAT32).all():
             agent = agents[int(fits.all(axis=1).argmin())]
             raise ValueError(f"The payload of {agent} must be finite, and fit in float32")
+        payload = payload.astype(np.float32)
     else:
         arms = _numbers("actions", stacked, count)
-    arms = _indices("arm", arms, agents, num_arms)
-    return Actions(arms, send, send_payload, payload.astype(np.float32))
+    return Actions(_indices("arm", arms, agents, num_arms), send, send_payload, payload)
+
+
+@lru_cache(maxsize=4)
+def _unchosen(count: int, mode: str) -> tuple[BoolArray, BoolArray, FloatArray]:
+    """Returns `send`, `send_payload` and `payload` for agents that have no say in them."""
+    send, nobody = np.full(count, mode == "always"), np.zeros(count, dtype=bool)
+    return read_only(send), read_only(nobody), np.zeros((count, 0), dtype=np.float32)
 
 
 def _in_order(actions: Mapping[str, Any], agents: Sequence[str]) -> list[Any]:

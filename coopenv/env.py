@@ -15,16 +15,17 @@ from pettingzoo import ParallelEnv
 from coopenv import checks, spaces
 from coopenv.actions import action_space, check_actions, stack_actions
 from coopenv.arrays import BoolArray, FloatArray, IndexArray
-from coopenv.briefing import Briefing, settings
-from coopenv.conditions import (
+from coopenv.briefing import (
     Activity,
     AttackOption,
+    Briefing,
     Conditions,
-    checked_channels,
     checked_conditions,
+    facts_and_conditions,
+    settings,
 )
 from coopenv.episode import Episode, EpisodeLog
-from coopenv.network.channels import Channel
+from coopenv.network.channels import Channel, checked_channels
 from coopenv.network.delivery import InboxLayout
 from coopenv.network.links import last_hops
 from coopenv.network.messaging import Messaging
@@ -33,7 +34,7 @@ from coopenv.network.packets import MAX_EXCHANGES, Packet
 from coopenv.problems.checked import CheckedInstance, problem_sizes, with_public_prior
 from coopenv.problems.protocol import Problem
 from coopenv.render.renderer import FRAMES_PER_SECOND, Renderer
-from coopenv.run import Run, Setting, facts_and_conditions
+from coopenv.run import Run, Setting
 from coopenv.seeding import Streams, env_seeds
 
 _Infos = dict[str, dict[str, float]]
@@ -152,7 +153,6 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         trial = self._draw_instance(env_seeds(0), may_sleep=True)
         may_sleep = trial.try_round() or activity is not None
         network.guaranteed &= not may_sleep
-        self._context_dim = trial.context_dim
         facts_and_conditions(trial, conditions)
         EpisodeLog(self.max_cycles, len(graph), arm_dim, trial)
 
@@ -163,6 +163,7 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
             agents=tuple(self.possible_agents),
             num_arms=num_arms,
             arm_dim=arm_dim,
+            context_dim=trial.context_dim,
             network=network,
             layout=layout,
             messaging=messaging,
@@ -306,18 +307,10 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
 
     def observation_space(self, agent: str) -> Space[Any]:
         """Returns the agent's observation space; agents with inboxes of one size share it."""
-        setting = self._setting
-        width = int(setting.layout.widths[self._index_of(agent)]) * setting.layout.blocks
+        v = self._index_of(agent)
+        width = int(self._setting.layout.widths[v])
         if width not in self._observation_spaces:
-            space = spaces.observation_space(
-                num_agents=self.network.num_agents,
-                num_arms=setting.num_arms,
-                arm_dim=setting.arm_dim,
-                context_dim=self._context_dim,
-                width=width,
-                payload_size=setting.messaging.payload_size,
-                conditions=setting.conditions,
-            )
+            space = self._setting.observation_space(width)
             self._observation_spaces[width] = spaces.flat_space(space) if self._flatten else space
         return self._observation_spaces[width]
 
@@ -345,7 +338,7 @@ class CoopEnv(ParallelEnv):  # type: ignore[misc]
         seeds = copy.deepcopy(self._seeds) if seed is None and self._seeds else env_seeds(seed)
         streams = Streams(seeds)
         instance = self._draw_instance(streams.seeds("problem"), self._setting.conditions.may_sleep)
-        if instance.context_dim != self._context_dim:
+        if instance.context_dim != self._setting.context_dim:
             raise ValueError("The problem's contexts must have the same shape in every draw")
         run = Run(self._setting, instance, horizon, streams)
 

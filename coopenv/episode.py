@@ -103,7 +103,7 @@ class EpisodeLog:
         self.bill = Bill()
         self._optimum = instance.optimum
         self._has_outcome = instance.has_outcome
-        self._totals = np.zeros((2, horizon + 1), dtype=np.int64)  # The bill before each round.
+        self._totals = np.zeros((horizon + 1, 2), dtype=np.int64)  # The bill before each round.
         shape = (horizon, num_agents)
         self._columns: dict[str, NDArray[Any]] = {
             "arms": np.zeros(shape, dtype=np.intp),
@@ -119,22 +119,18 @@ class EpisodeLog:
         """Returns a view of one of Episode's arrays."""
         return self._columns[name][: self.rounds]
 
-    def lacked(self, name: str) -> BoolArray:
-        """Returns who had no "sent" or "awake" mark in the last round; nobody, before the first."""
-        lacked: BoolArray = ~self._columns[name][self.rounds - 1] & (self.rounds > 0)
-        return lacked
-
     def append(self, **row: FloatArray | IndexArray | BoolArray) -> None:
         """Adds a round, with one value for each of Episode's arrays of agents."""
         for name, column in self._columns.items():
             column[self.rounds] = row[name]
         self.rounds += 1
-        self._totals[:, self.rounds] = self.bill.messages, self.bill.scalars
+        self._totals[self.rounds, 0] = self.bill.messages
+        self._totals[self.rounds, 1] = self.bill.scalars
 
     def episode(self) -> Episode:
         """Returns a copy of the rounds so far."""
         known: dict[str, Any] = {name: self[name].copy() for name in self._columns}
-        messages, scalars = np.diff(self._totals[:, : self.rounds + 1])
+        messages, scalars = np.diff(self._totals[: self.rounds + 1], axis=0).T
         known.update(
             messages=self.bill.messages,
             scalars=self.bill.scalars,

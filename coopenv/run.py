@@ -1,16 +1,15 @@
 """One episode of an environment, as arrays with a row for each agent."""
 
-import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box, Dict, Space
 from numpy.typing import NDArray
 
 from coopenv.actions import Actions
 from coopenv.arrays import BoolArray, FloatArray, IndexArray, as_array
-from coopenv.briefing import Briefing
-from coopenv.conditions import Activity, Conditions
+from coopenv.briefing import Activity, Briefing, Conditions, facts_and_conditions
 from coopenv.episode import EpisodeLog
 from coopenv.network.channels import Carrier, Channel, Routes
 from coopenv.network.delivery import Delivery, Inboxes, InboxLayout, Outbox
@@ -21,8 +20,8 @@ from coopenv.network.neighbourhoods import Network
 from coopenv.network.packets import SERVER, Address, Exchanges
 from coopenv.network.privacy import randomiser
 from coopenv.problems.checked import CheckedInstance
-from coopenv.problems.protocol import Facts
 from coopenv.seeding import Streams
+from coopenv.spaces import floats
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +36,7 @@ class Setting:
     agents: tuple[str, ...]
     num_arms: int
     arm_dim: int
+    context_dim: int
     network: Network
     layout: InboxLayout
     messaging: Messaging
@@ -44,6 +44,29 @@ class Setting:
     channels: tuple[Channel, ...]
     instant: bool
     last_hops: LastHops | None
+
+    def observation_space(self, width: int) -> Dict:
+        """Returns the space of an agent whose inbox has `width` rows in each block."""
+        rows = width * self.layout.blocks
+        parts: dict[str, Space[Any]] = {
+            "arms": floats(self.num_arms, self.arm_dim),
+            "msg_x": floats(rows, self.arm_dim),
+            "msg_y": floats(rows),
+            "msg_sender": Box(0, max(1, len(self.agents) - 1), (rows,), np.int32),
+            # Not the horizon, since `max_cycles` may be changed later. float32 holds this bound.
+            "msg_round": Box(0, 2**30, (rows,), np.int32),
+            "msg_mask": Box(0, 1, (rows,), np.int8),
+        }
+        if self.context_dim:
+            parts["context"] = floats(self.context_dim)
+        if self.messaging.payload_size:
+            parts["msg_payload"] = floats(rows, self.messaging.payload_size)
+            parts["msg_payload_mask"] = Box(0, 1, (rows,), np.int8)
+        if self.conditions.budget is not None:
+            parts["budget"] = Box(0, max(1, self.conditions.budget), (1,), np.int64)
+        if self.conditions.may_sleep:
+            parts["awake"] = Box(0, 1, (1,), np.int8)
+        return Dict(sorted(parts.items()))
 
 
 class Run:
@@ -201,18 +224,6 @@ class Run:
             carrier=self.carrier,
             bill=self.log.bill,
         )
-
-
-def facts_and_conditions(instance: CheckedInstance, conditions: Conditions) -> dict[str, Any]:
-    """Returns those fields of the briefing, with privacy's range and noise worked in."""
-    facts = instance.facts
-    told = {fact.name: getattr(facts, fact.name) for fact in fields(Facts)} | vars(conditions)
-    if conditions.privacy is not None:
-        usual = facts.prior_mean - 2 * facts.prior_scale, facts.prior_mean + 2 * facts.prior_scale
-        told["clip"] = None if instance.bernoulli else conditions.clip or usual
-        added = randomiser(conditions.privacy, told["clip"]).noise_scale
-        told["noise_scale"] = math.hypot(facts.noise_scale, added)
-    return told
 
 
 def _active(activity: Activity, round: int, num_agents: int, rng: np.random.Generator) -> BoolArray:

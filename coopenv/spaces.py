@@ -1,4 +1,4 @@
-"""Observations: their spaces, how they are cut from whole-network arrays, and how to read them."""
+"""Observations: how they are cut from whole-network arrays, flattened and read."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -9,11 +9,9 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from coopenv.arrays import LARGE_BYTES, FloatArray
-from coopenv.conditions import Conditions
 from coopenv.network.delivery import Inboxes, InboxLayout
 
 Observation: TypeAlias = Mapping[str, NDArray[Any]]
-_MESSAGE_KEYS = "msg_round", "msg_sender", "msg_x", "msg_y"
 
 
 class Message(NamedTuple):
@@ -32,46 +30,19 @@ def messages(observation: Observation) -> list[Message]:
     if (mask := np.asarray(observation["msg_mask"])).ndim != 1:
         raise ValueError("messages takes one agent's observation, not a stack of them")
     (rows,) = mask.nonzero()
-    t, sender, x, y = [np.asarray(observation[key]).take(rows, 0) for key in _MESSAGE_KEYS]
-    columns = map(int, t.tolist()), map(int, sender.tolist()), x, map(float, y.tolist())
-    return list(map(Message, *columns))
+    arms = np.asarray(observation["msg_x"]).take(rows, axis=0)
+    t = np.asarray(observation["msg_round"]).tolist()
+    sender = np.asarray(observation["msg_sender"]).tolist()
+    y = np.asarray(observation["msg_y"]).tolist()
+    return [
+        Message(int(t[row]), int(sender[row]), arms[i], float(y[row]))
+        for i, row in enumerate(rows.tolist())
+    ]
 
 
 def floats(*shape: int) -> spaces.Box:
     """Returns an unbounded float32 Box."""
     return spaces.Box(-np.inf, np.inf, shape, np.float32)
-
-
-def observation_space(
-    *,
-    num_agents: int,
-    num_arms: int,
-    arm_dim: int,
-    context_dim: int,
-    width: int,
-    payload_size: int,
-    conditions: Conditions,
-) -> spaces.Dict:
-    """Returns the space of an agent with `width` inbox rows. A size of 0 leaves a key out."""
-    parts: dict[str, spaces.Space[Any]] = {
-        "arms": floats(num_arms, arm_dim),
-        "msg_x": floats(width, arm_dim),
-        "msg_y": floats(width),
-        "msg_sender": spaces.Box(0, max(1, num_agents - 1), (width,), np.int32),
-        # Not the horizon, since `max_cycles` may be changed later. float32 holds this bound.
-        "msg_round": spaces.Box(0, 2**30, (width,), np.int32),
-        "msg_mask": spaces.Box(0, 1, (width,), np.int8),
-    }
-    if context_dim:
-        parts["context"] = floats(context_dim)
-    if payload_size:
-        parts["msg_payload"] = floats(width, payload_size)
-        parts["msg_payload_mask"] = spaces.Box(0, 1, (width,), np.int8)
-    if conditions.budget is not None:
-        parts["budget"] = spaces.Box(0, max(1, conditions.budget), (1,), np.int64)
-    if conditions.may_sleep:
-        parts["awake"] = spaces.Box(0, 1, (1,), np.int8)
-    return spaces.Dict(dict(sorted(parts.items())))
 
 
 def flat_space(space: spaces.Dict) -> spaces.Box:

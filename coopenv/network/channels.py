@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from coopenv.arrays import BoolArray, FloatArray, IndexArray, read_only
+from coopenv.arrays import BoolArray, FloatArray, IndexArray
 from coopenv.network.links import FailingLinks
 from coopenv.network.neighbourhoods import Network
 
@@ -148,13 +148,18 @@ class Carrier:
     def carry(self, pairs: IndexArray, now: int, sent: BoolArray, **contents: Any) -> Deliveries:
         """Returns the copies on the routes `pairs` as the last channel leaves them."""
         hops = self.routes.hops[pairs]
+        header = {
+            "round": now + 1 - hops,
+            "sender": self.routes.sender[pairs],
+            "listener": self.routes.listener[pairs],
+            "hops": hops,
+            "pair": pairs,
+        }
+        for column in header.values():
+            column.setflags(write=False)
         deliveries = Deliveries(
             now=now,
-            round=read_only(now + 1 - hops),
-            sender=read_only(self.routes.sender[pairs]),
-            listener=read_only(self.routes.listener[pairs]),
-            hops=read_only(hops),
-            pair=read_only(pairs),
+            **header,
             keep=sent & self.works[pairs],
             delay=self.delay[pairs],
             **contents,
@@ -166,6 +171,20 @@ class Carrier:
     def blame(self) -> str:
         """Returns the subject of an error about the contents that the channels left."""
         return "The channel " + " or ".join(_name(channel) for channel, _ in self.channels)
+
+
+def checked_channels(option: Any) -> tuple[Channel, ...]:
+    """Reads `make`'s option: None, a channel, or a list of them."""
+    if option is None:
+        return ()
+    channels = tuple(option) if isinstance(option, list | tuple) else (option,)
+    for channel in channels:
+        if isinstance(channel, type) or not callable(channel):
+            raise ValueError(
+                "channel must be a function f(deliveries, rng), an object that can be called so, "
+                f"or a list of them; got {channel!r}"
+            )
+    return channels
 
 
 def _apply(channel: Channel, deliveries: Deliveries, rng: np.random.Generator) -> None:
@@ -188,7 +207,7 @@ def _apply(channel: Channel, deliveries: Deliveries, rng: np.random.Generator) -
                 f"The channel {_name(channel)} must leave deliveries.{name} as {what} of shape "
                 f"{shape}; got {array.dtype} of shape {array.shape}"
             )
-    if deliveries.delay.min(initial=0) < 0:
+    if np.count_nonzero(deliveries.delay < 0):
         raise ValueError(f"The channel {_name(channel)} made deliveries.delay negative")
     columns["keep"] = deliveries.keep & kept_before
 

@@ -193,7 +193,7 @@ class Delivery:
             return carrier.delay
 
         hops = carrier.routes.hops
-        pairs = np.flatnonzero((hops > 0) & (hops <= self._round + 1))
+        (pairs,) = ((hops > 0) & (hops <= self._round + 1)).nonzero()
         rows = self._layout.row_of_pair[pairs]
         no_payloads = np.zeros((self._layout.size, 0), dtype=np.float32)
         deliveries = carrier.carry(
@@ -207,7 +207,7 @@ class Delivery:
         _erase(inboxes, rows[~deliveries.keep])
         for name, mask in _MASKS.items():
             if mask in inboxes:
-                filled = np.flatnonzero(inboxes[mask][rows])
+                (filled,) = inboxes[mask][rows].nonzero()
                 values = getattr(deliveries, name).take(filled, axis=0)
                 if not np.abs(values).max(initial=0) <= LARGEST_FLOAT32:
                     raise ValueError(
@@ -215,12 +215,13 @@ class Delivery:
                         "float32; to drop a copy, set its keep to False"
                     )
                 inboxes[f"msg_{name}"][rows[filled]] = values
-        if (longest := deliveries.delay.max(initial=0, where=deliveries.keep)) > carrier.jitter:
+        if np.count_nonzero(too_late := deliveries.keep & (deliveries.delay > carrier.jitter)):
             raise ValueError(
-                f"{carrier.blame()} gave a message a delay of {longest}, and an inbox has rows for "
-                f"delays up to jitter={carrier.jitter}. Raise jitter, and set deliveries.delay[:]."
+                f"{carrier.blame()} gave a message a delay of {deliveries.delay[too_late][0]}, and "
+                f"an inbox has rows for delays up to jitter={carrier.jitter}. Raise jitter, and "
+                "set deliveries.delay[:] in place of its draws."
             )
-        delay = np.zeros_like(carrier.delay)
+        delay = np.zeros(len(hops), dtype=np.intp)
         delay[pairs] = deliveries.delay
         return delay
 
@@ -284,8 +285,9 @@ def _filled(rows: Inboxes) -> BoolArray:
 
 
 def _erase(inboxes: Inboxes, rows: IndexArray) -> None:
-    for array in inboxes.values():
-        array[rows] = 0
+    if len(rows):
+        for array in inboxes.values():
+            array[rows] = 0
 
 
 def _zeros(like: Inboxes, num_rows: int) -> Inboxes:

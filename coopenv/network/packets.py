@@ -3,7 +3,9 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +27,7 @@ _MAX_NUMBERS = 10_000_000
 _BYTES_PER_NUMBER, _BYTES_PER_PACKET = 8, 400
 # A key like this names a field of the protocol. Any other carries information, and is paid for.
 _FIELD_NAME = re.compile(rb"\D{0,32}")
+_NOTHING = object()
 
 
 class Packet(NamedTuple):
@@ -45,8 +48,27 @@ class Packet(NamedTuple):
     round: int | None = None
 
 
-# A route, the packet as its listener will get it, and its cost. A plain tuple is quickest to make.
-Posted: TypeAlias = tuple[int, Packet, int]
+@dataclass
+class Posted:
+    """Packets as their listeners will get them, with each one's route and cost."""
+
+    packets: list[Packet] = field(default_factory=list)
+    routes: list[int] = field(default_factory=list)
+    costs: list[int] = field(default_factory=list)
+
+    def add(self, packet: Packet, route: int, cost: int) -> None:
+        """Appends a packet."""
+        self.packets.append(packet)
+        self.routes.append(route)
+        self.costs.append(cost)
+
+    def only(self, passes: Callable[[Packet, int], bool]) -> "Posted":
+        """Returns the packets for which `passes(packet, cost)` is true."""
+        kept = Posted()
+        for packet, route, cost in zip(self.packets, self.routes, self.costs, strict=True):
+            if passes(packet, cost):
+                kept.add(packet, route, cost)
+        return kept
 
 
 class Exchanges:
@@ -83,11 +105,11 @@ class Exchanges:
         self._route_to = _route_tables(network, self._routes, list(names))
         self._everyone = self._talkers = set(names.values())
         # Late packets, by the round whose first exchange brings them.
-        self._held: dict[int, list[Posted]] = defaultdict(list)
+        self._held: dict[int, Posted] = defaultdict(Posted)
         # The routes of the latest round's packets that were "sent", were "kept", and "arrived".
         self._tally: dict[str, list[int]] = defaultdict(list)
 
-    def check(self, sent: Mapping[str, Any]) -> list[Posted]:
+    def check(self, sent: Mapping[str, Any]) -> Posted:
         """Returns the listeners' copies, in the senders' order. It changes nothing."""
         if self.done == (self._limit or MAX_EXCHANGES):
             raise RuntimeError(
@@ -100,41 +122,59 @@ class Exchanges:
             )
         for name in sent.keys() - self._everyone:
             checks.known("sender of packets", name, self._names.values())
-        checked = []
+
+        # Nothing is copied until all is checked, and is known to fit in memory.
+        reader = _DataReader()
+        routes, costs, uncopied = [], [], []
         for sender, name in self._names.items():
-            if sent.get(name) is not None:
-                checked += self._from_one_sender(sender, sent[name])
+            route_to = self._route_to[sender]
+            data = _NOTHING
+            for packet in self._packets_of(name, sent.get(name)):
+                if not isinstance(packet, Packet):
+                    raise ValueError(
+                        f"{name} must send coopenv.Packet(to, data); got {packet!r:.80}"
+                    )
+                to = packet.to
+                if type(to) is not int or to not in route_to:
+                    to = self._listener(sender, to)
+                if packet.data is not data:  # The same data often goes to many listeners.
+                    data = packet.data
+                    copy, cost = reader.read(name, data)
+                routes.append(route_to[to])
+                costs.append(cost)
+                uncopied.append((to, copy, sender))
         checks.fits_in_memory(
-            f"The listeners' copies of {len(checked):,} packets",
-            _BYTES_PER_NUMBER * sum(row[-1] for row in checked) + _BYTES_PER_PACKET * len(checked),
+            f"The listeners' copies of {len(costs):,} packets",
+            _BYTES_PER_NUMBER * sum(costs) + _BYTES_PER_PACKET * len(costs),
             remedy="Send fewer or smaller packets in one exchange.",
         )
-        return [
-            (route, Packet(to, _copy(data), sender, self._round), cost)
-            for route, sender, to, data, cost in checked
-        ]
+        reader.check_finite()
+        # This is Packet(...) without its Python-level constructor, which takes twice as long.
+        new, now = tuple.__new__, self._round
+        packets = [new(Packet, (to, copy(), sender, now)) for to, copy, sender in uncopied]
+        return Posted(packets, routes, costs)
 
-    def exchange(self, posted: list[Posted]) -> dict[str, list[Packet]]:
+    def exchange(self, posted: Posted) -> dict[str, list[Packet]]:
         """Carries checked packets, and returns those that arrive, by listener."""
         if self.done == 0:
             self._tally.clear()
         self.done += 1
         if self._budget is not None:
-            posted = _paid_for(posted, self._budget)
-        self._note("sent", posted)
+            posted = posted.only(partial(_pay, self._budget))
+        self._tally["sent"] += posted.routes
         if self._network.gamma == 0:  # The links are cut, and only the server's routes are left.
-            posted = [row for row in posted if self._routes.hops[row[0]] > 0]
+            posted = posted.only(lambda packet, _: SERVER in (packet.sender, packet.to))
         if self._carrier is None:
-            self._note("kept", posted)
+            self._tally["kept"] += posted.routes
         else:
             posted = self._carry(self._carrier, posted)
-        self._note("arrived", posted)
+        self._tally["arrived"] += posted.routes
+        self._bill.messages += len(posted.packets)
+        self._bill.scalars += sum(posted.costs)
 
         inboxes: dict[Address, list[Packet]] = defaultdict(list)
-        for _, packet, _ in posted:
+        for packet in posted.packets:
             inboxes[packet.to].append(packet)
-        self._bill.messages += len(posted)
-        self._bill.scalars += sum(cost for _, _, cost in posted)
         arrived = {name: inboxes[to] for to, name in self._names.items() if to in inboxes}
         self._talkers = set(arrived)
         if arrived and self._limit is None and self.done == MAX_EXCHANGES:
@@ -161,74 +201,60 @@ class Exchanges:
             return np.bincount(np.array(routes, dtype=np.intp), minlength=len(self._routes.hops))
 
         sent, kept, arrived = (count(self._tally[fate]) for fate in ("sent", "kept", "arrived"))
-        held = [route for late in self._held.values() for route, _, _ in late]
+        held = [route for late in self._held.values() for route in late.routes]
         return Fates(kept=kept, lost=sent - kept, arrived=arrived, in_flight=count(held))
 
-    def _note(self, fate: str, posted: list[Posted]) -> None:
-        self._tally[fate] += [route for route, _, _ in posted]
-
-    def _carry(self, carrier: Carrier, posted: list[Posted]) -> list[Posted]:
+    def _carry(self, carrier: Carrier, posted: Posted) -> Posted:
         """Returns what arrives: the late packets that are due, and those that pass on time."""
-        arriving = []
         if self.done == 1:
             carrier.begin_round()
-            arriving = self._held.pop(self._round, [])
+        arriving = self._held.pop(self._round, Posted())
+        count = len(posted.packets)
         deliveries = carrier.carry(
-            np.array([route for route, _, _ in posted], dtype=np.intp),
+            np.array(posted.routes, dtype=np.intp),
             self._round,
-            sent=np.ones(len(posted), dtype=bool),
-            data=[packet.data for _, packet, _ in posted],
+            sent=np.ones(count, dtype=bool),
+            data=[packet.data for packet in posted.packets],
         )
         blame, contents = carrier.blame(), deliveries.data
-        if not isinstance(contents, list | tuple | np.ndarray) or len(contents) != len(posted):
-            raise ValueError(f"{blame} must leave deliveries.data as a list of {len(posted)}")
+        if not isinstance(contents, list | tuple | np.ndarray) or len(contents) != count:
+            raise ValueError(f"{blame} must leave deliveries.data as a list of {count}")
         # What the last of several exchanges carries is heard a round after what the first carries.
-        base_round = self._round + (self.done > 1 and self.done == self._limit)
+        on_time = self._round + (self.done > 1 and self.done == self._limit)
+        reader = _DataReader()
         delays = deliveries.delay.tolist()
         for i in np.flatnonzero(deliveries.keep).tolist():
-            route, packet, cost = posted[i]
+            packet, route, cost = posted.packets[i], posted.routes[i], posted.costs[i]
             if carrier.channels:
-                data, cost = _read(blame, contents[i])
-                packet = Packet(packet.to, _copy(data), packet.sender, packet.round)
+                copy, cost = reader.read(blame, contents[i])
+                packet = Packet(packet.to, copy(), packet.sender, packet.round)
             self._tally["kept"].append(route)
-            queue = self._held[base_round + delays[i]] if delays[i] else arriving
-            queue.append((route, packet, cost))
+            queue = self._held[on_time + delays[i]] if delays[i] else arriving
+            queue.add(packet, route, cost)
+        reader.check_finite()
         return arriving
 
-    def _from_one_sender(
-        self, sender: Address, packets: Any
-    ) -> list[tuple[int, Address, Address, Any, int]]:
-        """Returns each packet's route, sender, listener, data and cost, or raises a ValueError."""
-        name, route_to = self._names[sender], self._route_to[sender]
-        if isinstance(packets, Packet) or not isinstance(packets, (list, tuple)):
-            raise ValueError(f"{name} must send a list of packets; got {type(packets).__name__}")
-        if packets and name not in self._talkers:
+    def _packets_of(self, name: str, given: Any) -> Sequence[Any]:
+        """Returns what a sender gave, if that is a list and it may send now."""
+        if given is None:
+            return ()
+        if not isinstance(given, (list, tuple)) or isinstance(given, Packet):
+            raise ValueError(f"{name} must send a list of packets; got {type(given).__name__}")
+        if given and name not in self._talkers:
             raise ValueError(
                 f"{name} got no packet in the last exchange, so it cannot send until the next round"
             )
-        checked: list[tuple[int, Address, Address, Any, int]] = []
-        previous = None
-        for packet in packets:
-            if not isinstance(packet, Packet):
-                raise ValueError(
-                    f"{name} must send coopenv.Packet(to, data); got {type(packet).__name__}"
-                )
-            to = int(packet.to) if isinstance(packet.to, np.integer) else packet.to
-            if type(to) not in (int, str) or to not in route_to:
-                raise ValueError(self._why_unreachable(sender, to))
-            # The same data often goes to many listeners, and is read once.
-            if not checked or packet.data is not previous:
-                previous = packet.data
-                data, cost = _read(name, previous)
-            checked.append((route_to[to], sender, to, data, cost))
-        return checked
+        return given
 
-    def _why_unreachable(self, sender: Address, to: Any) -> str:
+    def _listener(self, sender: Address, to: Any) -> Address:
+        """Returns the address in its plain form, or raises unless the sender can reach it."""
         name = self._names[sender]
+        if isinstance(to, (str, np.integer)) and to in self._route_to[sender]:
+            return SERVER if isinstance(to, str) else int(to)
         if sender == SERVER:
             reach = f"an agent's index, from 0 to {self._network.num_agents - 1}"
         elif isinstance(to, str) and to == SERVER:
-            return (
+            raise ValueError(
                 f"{name} sent a packet to the server, and this task has none; make it with "
                 "server=True"
             )
@@ -240,7 +266,7 @@ class Exchanges:
             )
             if SERVER in self._names:
                 reach += ", or coopenv.SERVER"
-        return f"{name} sent a packet to {to!r}, but `to` must be {reach}"
+        raise ValueError(f"{name} sent a packet to {to!r}, but `to` must be {reach}")
 
 
 def _route_tables(
@@ -256,56 +282,56 @@ def _route_tables(
     return tables
 
 
-def _paid_for(posted: list[Posted], budget: IndexArray) -> list[Posted]:
-    """Charges each packet to its sender, and drops those that it cannot pay for."""
-    paid = []
-    for route, packet, cost in posted:
-        if packet.sender != SERVER:
-            if cost > budget[packet.sender]:
-                continue
-            budget[packet.sender] -= cost
-        paid.append((route, packet, cost))
-    return paid
+def _pay(budget: IndexArray, packet: Packet, cost: int) -> bool:
+    """Charges a packet to its sender if that can pay, and returns whether it could."""
+    if packet.sender == SERVER:
+        return True
+    if cost > budget[packet.sender]:
+        return False
+    budget[packet.sender] -= cost
+    return True
 
 
-def _read(name: str, data: Any) -> tuple[Any, int]:
-    """Returns the data as an array or a dict of arrays, not yet copied, and the packet's cost."""
-    if isinstance(data, np.ndarray) or not isinstance(data, Mapping):
-        data = _numbers(name, data)
-        arrays, size = [data], data.size
-    elif all(isinstance(key, str) for key in data):
-        data = {key: _numbers(name, value) for key, value in data.items()}
-        arrays = list(data.values())
-        size = sum(_key_cost(key) + max(1, array.size) for key, array in data.items())
-    else:
-        raise ValueError(f"The keys of a packet's data must be text; {name} gave {list(data)}")
-    if size > _MAX_NUMBERS:
-        raise ValueError(
-            f"{name} sent a packet of {size:,} numbers, and the limit is {_MAX_NUMBERS:,}; split it"
-        )
-    for array in arrays:
-        if np.count_nonzero(np.isfinite(array)) < array.size:
+class _DataReader:
+    """Checks the data of many packets, and prices it."""
+
+    def __init__(self) -> None:
+        self._arrays: list[NDArray[Any]] = []
+        self._senders: list[str] = []
+
+    def read(self, name: str, data: Any) -> tuple[Callable[[], Any], int]:
+        """Returns a function that makes a copy of the data, and the cost of a packet of it."""
+        if type(data) is np.ndarray or not isinstance(data, Mapping):
+            return self._read_array(name, data, HEADER_SCALARS)
+        copies, cost = {}, HEADER_SCALARS
+        for key, value in data.items():
+            if not isinstance(key, str):
+                raise ValueError(f"The keys of a packet's data must be text; {name} gave {key!r}")
+            if not _FIELD_NAME.fullmatch(key.encode()):
+                cost += math.ceil(len(key.encode()) / _BYTES_PER_NUMBER)
+            copies[key], with_value = self._read_array(name, value, cost)
+            cost = max(cost + 1, with_value)
+        return lambda: {key: copy() for key, copy in copies.items()}, cost
+
+    def check_finite(self) -> None:
+        """Raises unless all that was read is finite, in one test since that is quickest."""
+        if self._arrays and not np.isfinite(np.concatenate(self._arrays, axis=None)).all():
+            finite = [np.isfinite(array).all() for array in self._arrays]
+            name = self._senders[finite.index(False)]
             raise ValueError(f"{name} sent a packet with NaN or infinity; it must be finite")
-    return data, HEADER_SCALARS + size
 
-
-def _key_cost(key: str) -> int:
-    text = key.encode()
-    return 0 if _FIELD_NAME.fullmatch(text) else math.ceil(len(text) / _BYTES_PER_NUMBER)
-
-
-def _numbers(name: str, value: Any) -> NDArray[Any]:
-    array = as_array(value)
-    # A dtype's metadata may hold any object, which would travel unpaid.
-    if array.dtype.kind not in "iufb" or array.dtype.metadata:
-        raise ValueError(
-            "A packet's data must be an array of real numbers, or a dict of such arrays and "
-            f"numbers; {name} gave {value!r:.80}"
-        )
-    return array
-
-
-def _copy(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _copy(array) for key, array in data.items()}
-    return data.copy() if data.ndim else data.item()
+    def _read_array(self, name: str, value: Any, cost: int) -> tuple[Callable[[], Any], int]:
+        """Does as `read` for one array, which adds to a packet's cost so far."""
+        array = value if type(value) is np.ndarray else as_array(value)
+        # A dtype's metadata may hold any object, which would travel unpaid.
+        if array.dtype.kind not in "iufb" or array.dtype.metadata:
+            raise ValueError(
+                "A packet's data must be an array of real numbers, or a dict of such arrays and "
+                f"numbers; {name} gave {value!r:.80}"
+            )
+        cost += array.size
+        if cost > HEADER_SCALARS + _MAX_NUMBERS:
+            raise ValueError(f"{name} sent too many numbers; a packet's limit is {_MAX_NUMBERS:,}")
+        self._arrays.append(array)
+        self._senders.append(name)
+        return array.copy if array.ndim else array.item, cost

@@ -60,19 +60,18 @@ def draw(figure: Figure, frame: Frame, points: FloatArray) -> None:
 
 def _draw_links(axes: Axes, frame: Frame, points: FloatArray) -> str:
     """Draws the links and what crossed them, and returns the words that explain it."""
-    traffic = frame.traffic
-    drawn = _links_to_draw(points, traffic.ends)
-    segments, down = points[traffic.ends[drawn]], traffic.down[drawn]
+    drawn = _links_to_draw(points, frame.ends)
+    segments, down = points[frame.ends[drawn]], frame.down[drawn]
     width = float(np.clip(20 / np.sqrt(len(segments) + 1), 0.1, 1.5))
     axes.add_collection(LineCollection(list(segments[~down]), colors=_IDLE, linewidths=width))
     failed = LineCollection(list(segments[down]), colors=_DOWN, lw=width, ls="--", zorder=2.5)
     axes.add_collection(failed)
-    total = len(traffic.ends)
+    total = len(frame.ends)
     sampled = f"; {len(drawn):,} of {total:,} links drawn" if len(drawn) < total else ""
-    if traffic.load is None:
+    if frame.load is None:
         return f"too many messages to trace{sampled}"
 
-    load = traffic.load[drawn]
+    load = frame.load[drawn]
     if len(points) <= _MAX_LABELS and total <= _MAX_ARROWS:
         _draw_arrows(axes, np.concatenate([segments, segments[:, ::-1]]), load.T.ravel())
     else:
@@ -107,7 +106,7 @@ def _draw_agents(axes: Axes, frame: Frame, points: FloatArray) -> None:
     colours[frame.asleep] = to_rgba(_IDLE)
     x, y = points[frame.lies].T
     axes.scatter(x, y, 2.2 * size, _LIAR, zorder=2.8)
-    for marker, which in (("o", ~frame.traffic.silent), ("s", frame.traffic.silent)):
+    for marker, which in (("o", ~frame.silent), ("s", frame.silent)):
         x, y = points[which].T
         edge = min(1.0, size / 100) * (2 if marker == "s" else 0.8)
         axes.scatter(x, y, size, colours[which], marker=marker, edgecolors="k", lw=edge, zorder=3)

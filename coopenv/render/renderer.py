@@ -4,35 +4,32 @@ import warnings
 from functools import cached_property
 from typing import Any
 
-from coopenv.arrays import FloatArray
+import numpy as np
+
+from coopenv.arrays import FloatArray, IndexArray
+from coopenv.network.channels import Routes
+from coopenv.network.links import LastHops, count_candidates, last_hops, link_ends
 from coopenv.network.neighbourhoods import Network
 from coopenv.render.frame import Frame
-from coopenv.render.traffic import TrafficMeter
 from coopenv.run import Run
 
 FRAMES_PER_SECOND = 8
+# Past this many hops, following each one costs more than a picture is worth.
+_MAX_HOPS_FOLLOWED = 1_000_000
 
 
 class Renderer:
-    """Shows the network, each agent's regret and the messages in flight."""
+    """Shows the network, each agent's regret and messages that go up to `reach` hops."""
 
     def __init__(self, network: Network, mode: str, reach: int) -> None:
         self._network = network
         self._mode = mode
-        self._meter = TrafficMeter(network, reach)
+        self._reach = reach
         self._window: _Window | None = None
 
     def render(self, run: Run) -> Any:
         """Returns text for "ansi" and pixels for "rgb_array"; shows the frame for "human"."""
-        frame = Frame(
-            network=self._network,
-            rounds=run.log.rounds,
-            horizon=run.briefing.horizon,
-            regret=run.log["regret"].sum(axis=0),
-            traffic=self._meter.read(run),
-            lies=run.lies,
-            asleep=run.log.lacked("awake"),
-        )
+        frame = self.frame(run)
         if self._mode == "ansi":
             return frame.text()
         from coopenv.render import picture
@@ -47,6 +44,39 @@ class Renderer:
             self._window.refresh()
         return None
 
+    def frame(self, run: Run) -> Frame:
+        """Returns what there is to show of the run. The server's packets load no link."""
+        ends = link_ends(self._network)
+        listeners = Routes.of(self._network, server=True).listener
+        fates = (run.exchanges or run.delivery).fates()
+        links = None if run.carrier is None else run.carrier.links
+
+        def by_listener(counts: IndexArray) -> IndexArray:
+            totals = np.bincount(listeners[: len(counts)], counts)
+            return totals[: self._network.num_agents].astype(np.intp)
+
+        load = None
+        if (hops := self._hops) is not None:
+            crossed = fates.kept[hops.after] * (1 if links is None else links.crossed)
+            backwards = listeners[hops.before] > listeners[hops.after]
+            load = np.zeros((len(ends), 2), dtype=np.intp)
+            np.add.at(load, (hops.link, backwards.astype(np.intp)), crossed)
+        return Frame(
+            network=self._network,
+            rounds=run.log.rounds,
+            horizon=run.briefing.horizon,
+            regret=run.log["regret"].sum(axis=0),
+            lies=run.lies,
+            asleep=np.logical_not(run.log["awake"][-1:].all(axis=0)),
+            silent=np.logical_not(run.log["sent"][-1:].all(axis=0)),
+            arrived=by_listener(fates.arrived),
+            lost=by_listener(fates.lost),
+            in_flight=by_listener(fates.in_flight),
+            ends=ends,
+            down=np.zeros(len(ends), dtype=bool) if links is None else ~links.up,
+            load=load,
+        )
+
     def close(self) -> None:
         """Closes the window, if there is one."""
         if self._window is not None:
@@ -59,6 +89,11 @@ class Renderer:
     @cached_property
     def _points(self) -> FloatArray:
         return self._network.positions()
+
+    @cached_property
+    def _hops(self) -> LastHops | None:
+        too_many = count_candidates(self._network, self._reach) > _MAX_HOPS_FOLLOWED
+        return None if too_many else last_hops(self._network, self._reach)
 
 
 class _Window:

@@ -489,4 +489,4 @@ def test_the_renderer_counts_the_last_rounds_packets():
     step(env)
     rows = [line.split()[3:7] for line in env.render().splitlines()[3:]]
     assert rows == [["yes", "0", "1", "0"], ["no", "2", "0", "0"], ["no", "0", "0", "1"]]
-    assert env._renderer._meter.read(env._run).load.tolist() == [[2, 0], [0, 0]]
+    assert env._renderer.frame(env._run).load.tolist() == [[2, 0], [0, 0]]

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import coopenv
-from coopenv.render.traffic import TrafficMeter
+from coopenv.render.renderer import Renderer
 
 
 def rounds_of(graph, wishes, **options):
@@ -11,11 +11,11 @@ def rounds_of(graph, wishes, **options):
     problem = coopenv.ArmedProblem([0.5])
     env = coopenv.make(graph=graph, problem=problem, messaging="payload", payload_size=1, **options)
     env.reset(seed=0)
-    meter = TrafficMeter(env.network, env.network.max_delay)
+    renderer = Renderer(env.network, "ansi", env.network.max_delay)
     for row in wishes:
         actions = [env.briefing.action(0, send=s, payload=[1] if p else None) for s, p in row]
         observations, *_ = env.step(dict(zip(env.agents, actions, strict=True)))
-        yield observations, meter.read(env._run)
+        yield observations, renderer.frame(env._run)
 
 
 def test_a_message_crosses_one_link_a_round_away_from_its_sender():

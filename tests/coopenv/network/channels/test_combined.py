@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import coopenv
-from coopenv.render.traffic import TrafficMeter
+from coopenv.render.renderer import Renderer
 from coopenv.seeding import env_seeds
 from tests.coopenv.network.by_hand import ROUNDS, flood, graphs, links_down
 
@@ -156,7 +156,10 @@ def check(data, effects):
         **options,
     )
     observations, _ = env.reset(seed=seed)
-    blocks, meter = options.get("jitter", 0) + 1, TrafficMeter(env.network, env.network.max_delay)
+    blocks, renderer = (
+        options.get("jitter", 0) + 1,
+        Renderer(env.network, "ansi", env.network.max_delay),
+    )
     assert unpack(observations, env.network, blocks) == {}
     assert_array_equal(env.lying_agents(), truth.liars)
     parts, on_their_way = [], 0
@@ -182,7 +185,7 @@ def check(data, effects):
 
         fresh = [(kind, (s, u, v)) for kind, s, u, v in expected if u != v]
         parts += fresh
-        traffic = meter.read(env._run)
+        traffic = renderer.frame(env._run)
         heard = Counter(v for _, _, v in {envelope for _, envelope in fresh})
         assert traffic.arrived.tolist() == [heard[v] for v in truth.graph]
         reach = {"sample": truth.gamma, "payload": options.get("payload_hops") or truth.gamma}
