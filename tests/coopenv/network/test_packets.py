@@ -214,6 +214,32 @@ def test_a_packet_meets_the_network_that_a_neighbours_sample_meets():
     assert 20 < by_packets.episode.messages < 12 * 12 * 2 / 3  # The channel drops a third.
 
 
+def test_gossip_on_a_directed_ring_goes_one_way_and_late_packets_arrive_late():
+    along_arrows = nx.floyd_warshall_numpy(nx.cycle_graph(5, nx.DiGraph))
+
+    def directed(d, rng):
+        d.keep &= along_arrows[d.sender, d.listener] == d.hops
+        d.delay += d.sender == 1
+
+    class Rumour:
+        def __init__(self, briefing, index, rng):
+            self.near, self.round = briefing.network.neighbours(index), 0
+            self.learnt = 0 if index == 0 else None
+
+        def talk(self, observation, packets):
+            if packets and self.learnt is None:
+                self.learnt = self.round
+            return [] if self.learnt is None else [Packet(v, []) for v in self.near]
+
+        def act(self, observation):
+            self.round += 1
+            return 0
+
+    env = started(graph="cycle:5", server=False, channel=directed, max_cycles=7)
+    coopenv.play(env, policy := PerAgent(Rumour), seed=0)
+    assert [agent.learnt for agent in policy.agents.values()] == [0, 1, 3, 4, 5]
+
+
 class Relay:
     """Passes a count to the server and back until it reaches `length`, in round 0."""
 
