@@ -214,8 +214,6 @@ class Summary:
 
     def repeat_command(self, entry: Entry) -> str:
         """Returns the entry's command, with its policy's file where that lies now."""
-        if self.suite.withdrawn:
-            return ""
         try:
             file, _, name = entry.find_policy(self._files[entry.name]).rpartition(":")
             words = shlex.split(entry.command)

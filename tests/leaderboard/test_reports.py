@@ -166,6 +166,6 @@ def test_a_withdrawn_suite_shows_an_entry_with_no_interval_and_takes_no_more(mak
     for name in ["README.md", "scores.tex"]:
         text = Path("old", name).read_text("utf-8")
         assert "is withdrawn" in text and not re.search(r"±|\\pm|leads", text)
-    for words in (["leaderboard"], ["bench", "random"], ["tune", "ucb1"]):
+    for words in (["leaderboard"], ["bench", "random", "--save", "new.json"], ["tune", "ucb1"]):
         refused = command(*words, "--suite", "frontier-v0")
         assert refused.exit_code == 2 and "is withdrawn" in refused.stderr
