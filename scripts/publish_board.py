@@ -26,7 +26,7 @@ _PLAIN_SHARING = "eager-kernel-ucb"
 
 def results(frontier: Summary, standard: Summary) -> str:
     """Returns the README's table of shares, for the entries that ran a suite, and its picture."""
-    listed = {}
+    listed: dict[str, entries.Entry] = {}
     for summary in (frontier, standard):
         whole = summary.board("overall").index
         listed |= {entry.name: entry for entry in summary.entries if entry.name in whole}
@@ -50,7 +50,7 @@ def results(frontier: Summary, standard: Summary) -> str:
 
 def _share(summary: Summary, board: str, name: str) -> str:
     share = str(summary.texts(board).share.get(name, ""))
-    return f"**{share}**" if name in summary.leaders(board) else share
+    return f"**{share}**" if summary.board(board)["rank"].get(name) == 1 else share
 
 
 def _worst_task(summary: Summary, name: str) -> str:

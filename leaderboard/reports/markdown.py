@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from leaderboard.reports.summary import TERMS, Cell, Summary, Table, about_entry, setting, versions
+from leaderboard.ranking.entries import Entry
+from leaderboard.reports.summary import TERMS, Cell, Column, Summary, about_entry, setting, versions
 from leaderboard.reports.text import markdown
 
 
@@ -24,7 +25,7 @@ def to_markdown(summary: Summary, folders: Mapping[str, str]) -> str:
     if not summary.suite.withdrawn:
         parts += [
             markdown(summary.verdict("overall")),
-            _ranking(summary.ranking()),
+            _ranking(summary, summary.entries, summary.ranking_columns()),
             "\n".join(f"- **{term}** {meaning}" for term, meaning in TERMS.items()),
             "![Each entry's regret on each task, as a share of playing alone](scores.png)",
         ]
@@ -33,7 +34,7 @@ def to_markdown(summary: Summary, folders: Mapping[str, str]) -> str:
         parts += [
             f"### {markdown(task)}",
             markdown(summary.about_task(task)),
-            _ranking(summary.task_table(task)),
+            _ranking(summary, summary.ranked(task), summary.task_columns(task)),
             "\n".join(f"- {markdown(absence)}" for absence in summary.absences(task)),
         ]
     parts += ["## Entries", _entries(summary)]
@@ -46,12 +47,12 @@ def table(headers: Sequence[str], body: Iterable[Sequence[str]], align: str = "-
     return "\n".join(f"| {' | '.join(row)} |" for row in [headers, rule, *body])
 
 
-def _ranking(ranking: Table) -> str:
-    headers = ["policy", *(markdown(column.title) for column in ranking.columns)]
+def _ranking(summary: Summary, entries: Sequence[Entry], columns: Sequence[Column]) -> str:
+    headers = ["policy", *(markdown(column.title) for column in columns)]
     body = []
-    for entry in ranking.entries:
-        cells = [column.cells.get(entry.name) for column in ranking.columns]
-        body.append([markdown(entry.name), *(_cell(cell) if cell else "" for cell in cells)])
+    for entry in entries:
+        cells = [_cell(summary.cell(entry, column)) for column in columns]
+        body.append([markdown(entry.name), *cells])
     return table(headers, body)
 
 

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -35,33 +35,35 @@ TERMS = {
     "Numbers sent": "counts the numbers in those deliveries: 2 for the round and the sender, one "
     "for each of the arm's features, one for the reward, and any that the policy adds.",
 }
+# The fields of the standings that a task's table shows, with their titles.
+_TITLES = {
+    "place": "place",
+    "score": "score",
+    "share": "share of playing alone",
+    "regret": "group regret",
+    "messages": "messages",
+    "scalars": "numbers sent",
+    "cpu_seconds": "CPU s",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's column: one field of the standings on one board."""
+
+    board: str
+    field: str
+    title: str
 
 
 @dataclass(frozen=True)
 class Cell:
     """A cell's text, the number that it sorts by (NaN sorts last), and a track's place."""
 
-    text: str
-    value: float
+    text: str = ""
+    value: float = math.nan
     is_best: bool = False
     place: str = ""
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of a table, with a cell for each entry's name that has one."""
-
-    title: str
-    cells: dict[str, Cell]
-    higher_is_better: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    """A row for each entry, and the columns in which some entry has a cell."""
-
-    entries: list[Entry]
-    columns: list[Column]
 
 
 class Summary:
@@ -77,11 +79,11 @@ class Summary:
     def __init__(self, suite: Suite, paths: Iterable[Path] = ()) -> None:
         paths = list(paths)
         found = entries.collect_files(suite, paths)
-        if not any(entry.tasks for entry in found.values()):
-            raise ValueError(f"{suite.name} has no entries; coopenv bench --save writes one")
         self.suite = suite
         self.standings = standings(suite, list(found.values()))
-        self._boards = _by_board(self.standings, suite)
+        if self.standings.empty:
+            raise ValueError(f"{suite.name} has no entries; coopenv bench --save writes one")
+        self._boards = _by_board(self.standings.astype({"rank": float}), suite)
         self._texts = _by_board(rankings.cells(self.standings), suite)
         self._files = {entry.name: path for path, entry in found.items()}
         self.entries = sorted(found.values(), key=self._order)
@@ -102,63 +104,39 @@ class Summary:
         """Returns a `board` as it is printed."""
         return self._texts[title]
 
-    def ranking(self) -> Table:
-        """Returns the main table: the whole suite, and then each track."""
-        scores = self._scores("overall", "score")
-        messages = self._column("overall", "messages", "messages")
-        for entry in self.entries:
-            ran = f"ran {len(entry.tasks)} of {len(self.suite.tasks)} tasks"
-            scores.cells.setdefault(entry.name, Cell(ran, math.nan))
-            if entry.silent:
-                messages.cells[entry.name] = Cell("reads none", 0)
-        columns = [
-            self._places("overall"),
-            scores,
-            self._column("overall", "share", "share of playing alone"),
-        ]
+    def ranking_columns(self) -> list[Column]:
+        """Returns the main table's columns: the whole suite, and then each track."""
+        columns = [Column("overall", name, _TITLES[name]) for name in ("place", "score", "share")]
         if "real data" in self.suite.tracks:
-            columns.append(self._column("real data", "share", "share on real data"))
-        columns.append(messages)
-        columns += [self._scores(track, f"{track} score") for track in self.suite.tracks]
-        return Table(self.entries, [column for column in columns if column.cells])
+            columns.append(Column("real data", "share", "share on real data"))
+        columns.append(Column("overall", "messages", "messages"))
+        columns += [Column(name, "score", f"{name}: score (place)") for name in self.suite.tracks]
+        return self._not_empty(columns)
 
-    def task_table(self, task: str) -> Table:
-        """Returns a task's table, with the references last."""
-        columns = [
-            self._places(task),
-            self._scores(task, "score"),
-            self._column(task, "share", "share of playing alone"),
-            self._column(task, "regret", "group regret"),
-            self._column(task, "messages", "messages"),
-            self._column(task, "scalars", "numbers sent"),
-            self._column(task, "cpu_seconds", "CPU s"),
-        ]
-        rows = sorted(self.ranked(task), key=lambda entry: not entry.local)
-        return Table(rows, [column for column in columns if column.cells])
+    def task_columns(self, task: str) -> list[Column]:
+        """Returns the columns of a task's table."""
+        return self._not_empty(Column(task, field, title) for field, title in _TITLES.items())
 
-    def _column(self, board: str, field: str, title: str) -> Column:
-        texts = self.texts(board)[field].to_dict()
-        values = self.board(board)[field].dropna().to_dict()
-        return Column(title, {name: Cell(texts[name], values[name]) for name in values})
+    def _not_empty(self, columns: Iterable[Column]) -> list[Column]:
+        return [c for c in columns if any(self.cell(entry, c).text for entry in self.entries)]
 
-    def _places(self, board: str) -> Column:
-        """Places sort in the order of the scores, with the references last."""
-        order = {name: i for i, name in enumerate(self.placed(board))}
-        texts = self.texts(board).place.to_dict()
-        cells = {
-            name: Cell(text, order.get(name, math.nan)) for name, text in texts.items() if text
-        }
-        return Column("place", cells)
-
-    def _scores(self, board: str, title: str) -> Column:
-        leaders = self.leaders(board)
-        # A track has no column of places, so they stand beside its scores.
-        places = self.texts(board).place.to_dict() if board in self.suite.tracks else {}
-        cells = {
-            name: replace(cell, is_best=name in leaders, place=places.get(name, ""))
-            for name, cell in self._column(board, "score", title).cells.items()
-        }
-        return Column(title, cells, higher_is_better=True)
+    def cell(self, entry: Entry, column: Column) -> Cell:
+        """Returns what a table shows for an entry."""
+        numbers, texts = self.board(column.board), self.texts(column.board)
+        if entry.name not in numbers.index:
+            if column.field == "messages" and entry.silent:
+                return Cell("reads none", 0)
+            if column.field == "score" and column.board == "overall":
+                return Cell(f"ran {len(entry.tasks)} of {len(self.suite.tasks)} tasks")
+            return Cell()
+        text = texts[column.field][entry.name]
+        rank = numbers["rank"][entry.name]
+        if column.field == "place":
+            return Cell(text, rank)
+        if column.field == "score":
+            place = texts.place[entry.name] if column.board in self.suite.tracks else ""
+            return Cell(text, numbers.score[entry.name], is_best=rank == 1, place=place)
+        return Cell(text, numbers[column.field][entry.name])
 
     def ranked(self, title: str) -> list[Entry]:
         """Returns the entries on a board, best first."""
@@ -168,11 +146,6 @@ class Summary:
     def placed(self, title: str) -> list[str]:
         """Returns the names of the entries that have a place on a board, best first."""
         return list(self.board(title)["rank"].dropna().index)
-
-    def leaders(self, title: str) -> list[str]:
-        """Returns the names of the entries on a board than which none is clearly better."""
-        ranks = self.board(title)["rank"].dropna()
-        return list(ranks.index[ranks == 1])
 
     def verdict(self, title: str) -> str:
         """Says who leads a board, and who ties."""
