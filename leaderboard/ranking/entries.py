@@ -215,7 +215,7 @@ def read_all(paths: Iterable[Path]) -> list[tuple[Path, Entry]]:
     """Returns the entries in these files or folders, each with its file."""
     found = []
     for path in paths:
-        found += sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+        found += sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]
     return [(file, read_entry(file)) for file in found]
 
 

@@ -129,14 +129,13 @@ class Summary:
             if column.field == "score" and column.board == "overall":
                 return Cell(f"ran {len(entry.tasks)} of {len(self.suite.tasks)} tasks")
             return Cell()
-        text = texts[column.field][entry.name]
-        rank = numbers["rank"][entry.name]
-        if column.field == "place":
-            return Cell(text, rank)
-        if column.field == "score":
-            place = texts.place[entry.name] if column.board in self.suite.tracks else ""
-            return Cell(text, numbers.score[entry.name], is_best=rank == 1, place=place)
-        return Cell(text, numbers[column.field][entry.name])
+        text = str(texts.at[entry.name, column.field])
+        rank = numbers.at[entry.name, "rank"]
+        value = rank if column.field == "place" else numbers.at[entry.name, column.field]
+        if column.field != "score":
+            return Cell(text, value)
+        place = texts.at[entry.name, "place"] if column.board in self.suite.tracks else ""
+        return Cell(text, value, is_best=rank == 1, place=place)
 
     def ranked(self, title: str) -> list[Entry]:
         """Returns the entries on a board, best first."""

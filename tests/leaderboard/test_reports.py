@@ -156,6 +156,13 @@ def test_an_entrys_commands_name_its_files_where_they_lie_now(publish, make_entr
     )
 
 
+def test_a_folders_entries_are_found_whatever_the_case_of_their_suffix(make_entry, write):
+    for name in ["a.json", "B.JSON"]:
+        entries.write_entry(make_entry(name, [1]), Path("mine", name))
+    write("mine/._a.json", "What macOS leaves on a memory stick.")
+    assert [entry.name for _, entry in entries.read_all([Path("mine")])] == ["B.JSON", "a.json"]
+
+
 def test_a_withdrawn_suite_shows_an_entry_with_no_interval_and_takes_no_more(make_entry, command):
     old = make_entry("old", [90, 110] * 5, FRONTIER_V0.tasks, suite=FRONTIER_V0.name)
     entries.write_entry(old, Path("old.json"))
