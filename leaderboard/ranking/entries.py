@@ -85,11 +85,6 @@ class Tuning(json_files.Model):
     rule: Literal["best score", "clearly better"]
     chosen: dict[str, Any]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _until_callers_move(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        return dict(_upgraded({"reads_messages": True, "tuning": fields})["tuning"])
-
     @computed_field  # type: ignore[prop-decorator]
     @property
     def random_regret(self) -> dict[str, list[float]]:
@@ -129,11 +124,6 @@ class Entry(json_files.Model):
             if task in self.skipped:
                 raise ValueError(f"{task} is listed as both run and skipped")
         return self
-
-    @property
-    def silent(self) -> bool:
-        """Whether it reads no messages."""
-        return not self.reads_messages
 
     def is_of(self, policy: str) -> bool:
         """Returns whether it is this policy, with just these parameters."""

@@ -68,7 +68,7 @@ def _suite_data(summary: Summary, styles: Mapping[str, LineStyle]) -> dict[str, 
                 "name": printable(entry.name),
                 "own": entry.name in summary.own,
                 "reference": not entry.local,
-                "silent": entry.silent,
+                "silent": not entry.reads_messages,
                 **asdict(styles[entry.name]),
             }
             for entry in summary.entries
@@ -131,8 +131,8 @@ def _series(summary: Summary, entry: Entry, task: str) -> dict[str, Any]:
         "rounds": results.rounds,
         "mean": _short(np.mean(results.curves, axis=0)),
         "margin": None if summary.suite.withdrawn else _short(scores.margins(results.curves)),
-        "messages": 0 if entry.silent else np.mean(results.messages),
-        "scalars": 0 if entry.silent else np.mean(results.scalars),
+        "messages": np.mean(results.messages) if entry.reads_messages else 0,
+        "scalars": np.mean(results.scalars) if entry.reads_messages else 0,
     }
 
 

@@ -124,7 +124,7 @@ class Summary:
         """Returns what a table shows for an entry."""
         numbers, texts = self.board(column.board), self.texts(column.board)
         if entry.name not in numbers.index:
-            if column.field == "messages" and entry.silent:
+            if column.field == "messages" and not entry.reads_messages:
                 return Cell("reads none", 0)
             if column.field == "score" and column.board == "overall":
                 return Cell(f"ran {len(entry.tasks)} of {len(self.suite.tasks)} tasks")

@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from leaderboard.ranking import entries
 from leaderboard.ranking.suite import FRONTIER_V0
 from leaderboard.reports.publish import summarise, texts
 
+FIXTURES = Path(__file__).parent / "fixtures"
 HOSTILE = "=</script><img src=x onerror=alert(1)> | [a](b) *c* `d` $e^$ \\input{f} 5% &amp;"
 
 
@@ -161,6 +163,18 @@ def test_a_folders_entries_are_found_whatever_the_case_of_their_suffix(make_entr
         entries.write_entry(make_entry(name, [1]), Path("mine", name))
     write("mine/._a.json", "What macOS leaves on a memory stick.")
     assert [entry.name for _, entry in entries.read_all([Path("mine")])] == ["B.JSON", "a.json"]
+
+
+def test_what_an_older_entry_leaves_out_is_supplied():
+    stored = json.loads((FIXTURES / "entry-v1.json").read_text())
+    assert "reads_messages" not in stored and "yardstick_regret" not in stored["tuning"]
+    entry = entries.read_entry(FIXTURES / "entry-v1.json")
+    assert (entry.policy, entry.reads_messages) == ("ucb1", False)
+    tuning = entry.tuning
+    assert (tuning.suite, tuning.yardstick, tuning.rule) == ("standard-v0", "random", "best score")
+    assert tuning.yardstick_regret == stored["tuning"]["random_regret"]
+    entries.write_entry(entry, Path("again.json"))
+    assert entries.read_entry("again.json") == entry
 
 
 def test_a_withdrawn_suite_shows_an_entry_with_no_interval_and_takes_no_more(make_entry, command):
