@@ -110,7 +110,7 @@ def test_equations_fit_a_phone(visit, site):
 def test_the_reference_gives_types_defaults_and_equations(visit, site):
     make = visit("docs/reference/coopenv.html").locator("#make").inner_text()
     assert (
-        "link_failure (float)" in make
+        "link_failure (float, default 0.0)" in make
         and "<factory>" not in visit("docs/reference/coopenv.html").content()
     )
     coop = visit("docs/reference/baselines.html").locator("#coopkernelucb")

@@ -8,13 +8,22 @@ from collections.abc import Iterator
 from typing import Any
 
 import typer
+from numpy.typing import ArrayLike
 from sphinx.application import Sphinx
 from sphinx.pycode import ModuleAnalyzer
+from sphinx.util.typing import stringify_annotation
 
 import baselines
+import coopenv
 from leaderboard import cli
 
 _FOLDER = "docs/reference/"
+_ALIASES = {
+    "ArrayLike": ArrayLike,
+    "BoolArray": coopenv.BoolArray,
+    "FloatArray": coopenv.FloatArray,
+    "IndexArray": coopenv.IndexArray,
+}
 
 
 def fill_page(app: Sphinx, page: str, source: list[str]) -> None:
@@ -62,6 +71,27 @@ def link_algorithm(app: Sphinx, what: str, name: str, value: Any, _: Any, lines:
         if type(baselines.make(policy)) is value:
             link = f":defined:name:`its page <{policy}>`"
             lines[1:1] = ["", f"Its id is ``{policy}``, and {link} has its rule and equations."]
+
+
+def add_types(app: Sphinx, what: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
+    """Puts each keyword's type and default, from the signature, beside its description."""
+    described = re.findall(r"(?m)^:(param|ivar) (\w+):", "\n".join(lines))
+    parameters = inspect.signature(value).parameters if described else {}
+    for field, keyword in described:
+        if (parameter := parameters.get(keyword)) and parameter.annotation is not parameter.empty:
+            text = f"``{_short_type(parameter.annotation)}``"
+            if isinstance(parameter.default, bool | int | float | str | None):
+                text += f", default ``{parameter.default!r}``"
+            at = next(i for i, line in enumerate(lines) if line.startswith(f":{field} {keyword}:"))
+            lines.insert(at, f":{'type' if field == 'param' else 'vartype'} {keyword}: {text}")
+
+
+def _short_type(annotation: Any) -> str:
+    """Returns a type without its modules, and with our names for arrays."""
+    text = stringify_annotation(annotation)
+    for name, alias in _ALIASES.items():
+        text = text.replace(stringify_annotation(alias), name)
+    return re.sub(r"\b(\w+\.)+(?=\w)", "", text)
 
 
 def escape_bars(app: Sphinx, what: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
@@ -118,4 +148,5 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", fill_page)
     app.connect("autodoc-process-docstring", escape_bars)
     app.connect("autodoc-process-docstring", link_algorithm)
+    app.connect("autodoc-process-docstring", add_types, priority=600)  # After Napoleon.
     app.connect("autodoc-skip-member", skip_field)
