@@ -86,11 +86,11 @@ def packets() -> bool:
 
 def gossip() -> bool:
     """Gossip among 100 agents beside the same rule in plain NumPy, now and at the release."""
+    turns = [(at_working_tree(_gossip_seconds), at_release(_gossip_seconds)) for _ in range(3)]
     ratios = []
-    for when, run in (("now", at_working_tree), ("at the release", at_release)):
-        ours, plain = run(_gossip_seconds)
+    for when, (ours, plain) in zip(("now", "at the release"), np.min(turns, axis=0), strict=True):
         ratios.append(ours / plain)
-        print(f"  {when}: {ours:.2f} s, NumPy {plain:.3f} s, {ours / plain:.0f} times as long")
+        print(f"  {when}: {ours:.2f} s, NumPy {plain:.4f} s, {ours / plain:.0f} times as long")
     return report("of the release's ratio", ratios[0] / ratios[1], at_most=0.5)
 
 
@@ -140,12 +140,12 @@ def _plain_gossip(graph: nx.Graph, means: coopenv.FloatArray, rounds: int) -> fl
     return regret
 
 
-def _gossip_seconds(rounds: int = 300) -> list[float]:
+def _gossip_seconds(rounds: int = 100) -> list[float]:
     graph, policy = nx.random_regular_graph(4, 100, seed=0), coopenv.PerAgent(_Gossiper)
     env = coopenv.make_for(policy, "armed-v0", graph=graph, gamma=1, max_cycles=rounds)
     env.reset(seed=0)
     plain = partial(_plain_gossip, graph, env.mean_rewards()[0], rounds)
-    times = best_seconds(partial(coopenv.play, env, policy, 0), plain, repeats=5)
+    times = best_seconds(partial(coopenv.play, env, policy, 0), plain, repeats=7)
     # The two draw other rewards, so their regrets agree only roughly.
     if not 0.8 < env.episode.group_regret / plain() < 1.25:
         raise AssertionError("The agents and the plain loop do not follow one rule")

@@ -48,10 +48,10 @@ def play(
 
     act, step = ("act_stacked", "step_stacked") if stacked else ("act", "step")
     rounds, over = 0, False
-    packets: dict[str, list[Packet]] = {}
+    on_their_way: dict[str, list[Packet]] = {}
     while env.agents and not over:
         if briefing.messaging.mode == "packets":
-            packets = _exchanges(env, policy, briefing, observations, packets)
+            _exchanges(env, policy, briefing, observations, on_their_way)
         observations, _, *ends, _ = getattr(env, step)(getattr(policy, act)(observations))
         rounds, over = rounds + 1, _all_done(*ends)
         if after_round is not None:
@@ -80,17 +80,17 @@ def _exchanges(
     policy: Any,
     briefing: Briefing,
     observations: Mapping[str, Observation],
-    packets: dict[str, list[Packet]],
-) -> dict[str, list[Packet]]:
-    """Plays a round's exchanges. It takes and returns the packets that are still on their way."""
-    everyone = (*briefing.agents, SERVER) if briefing.server else briefing.agents
-    packets = {name: packets.get(name, []) for name in everyone}
+    on_their_way: dict[str, list[Packet]],
+) -> None:
+    """Plays a round's exchanges. What the last one carries stays in `on_their_way`."""
     exchange = _outermost(env, "exchange")
+    talkers = (*briefing.agents, SERVER) if briefing.server else briefing.agents
     for _ in range(briefing.exchanges):
-        packets = exchange(policy.talk(observations, packets))
-        if not packets:
+        sent = policy.talk(observations, {name: on_their_way.pop(name, []) for name in talkers})
+        on_their_way.update(exchange(sent))
+        talkers = tuple(on_their_way)
+        if not talkers:
             break
-    return packets
 
 
 def _all_done(terminations: Any, truncations: Any) -> bool:

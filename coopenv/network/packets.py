@@ -1,11 +1,13 @@
 """Packets: addressed messages of any size, which agents and a server exchange within a round."""
 
 import math
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -125,7 +127,7 @@ class Exchanges:
 
         # Nothing is copied until all is checked, and is known to fit in memory.
         reader = _DataReader()
-        routes, costs, uncopied = [], [], []
+        routes, costs, listeners, senders, copies = [], [], [], [], []
         for sender, name in self._names.items():
             route_to = self._route_to[sender]
             data = _NOTHING
@@ -142,16 +144,18 @@ class Exchanges:
                     copy, cost = reader.read(name, data)
                 routes.append(route_to[to])
                 costs.append(cost)
-                uncopied.append((to, copy, sender))
+                listeners.append(to)
+                senders.append(sender)
+                copies.append(copy)
         checks.fits_in_memory(
             f"The listeners' copies of {len(costs):,} packets",
             _BYTES_PER_NUMBER * sum(costs) + _BYTES_PER_PACKET * len(costs),
             remedy="Send fewer or smaller packets in one exchange.",
         )
         reader.check_finite()
-        # This is Packet(...) without its Python-level constructor, which takes twice as long.
-        new, now = tuple.__new__, self._round
-        packets = [new(Packet, (to, copy(), sender, now)) for to, copy, sender in uncopied]
+        rows = zip(listeners, map(operator.call, copies), senders, repeat(self._round))
+        # This is Packet(*row) without its Python-level constructor, which takes twice as long.
+        packets = [tuple.__new__(Packet, row) for row in rows]
         return Posted(packets, routes, costs)
 
     def exchange(self, posted: Posted) -> dict[str, list[Packet]]:
