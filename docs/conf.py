@@ -40,6 +40,7 @@ smartquotes = False  # Quotes and the dashes of flags must stay as they are type
 default_role = "py:obj"  # A `name` in a docstring is code, and a link if the reference has it.
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 maximum_signature_line_length = 80
 napoleon_attr_annotations = False  # site_reference.py adds the types, in a short form.

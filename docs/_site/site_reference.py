@@ -11,6 +11,7 @@ import typer
 from numpy.typing import ArrayLike
 from sphinx.application import Sphinx
 from sphinx.pycode import ModuleAnalyzer
+from sphinx.util.inspect import stringify_signature
 from sphinx.util.typing import stringify_annotation
 
 import baselines
@@ -49,6 +50,8 @@ def public_names(package: str) -> Iterator[str]:
         value = getattr(module, name)
         if inspect.isfunction(value):
             section, rst = "Functions", f".. autofunction:: {name}"
+            if hasattr(value, "__signature__"):  # Autodoc would seek its defaults in the source.
+                rst += stringify_signature(value.__signature__, show_annotation=False)
         elif inspect.isclass(value):
             section, rst = "Classes", f".. autoclass:: {name}\n   :members:"
             if any(base.__name__ in module.__all__ for base in value.__bases__):
