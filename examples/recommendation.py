@@ -2,7 +2,8 @@
 
     coopenv run recommendation.py:make_env --set ratings=ratings.csv --set edges=friends.csv
 
-The first three columns of the ratings file are the user, the item and the rating.
+The first three columns of the ratings file are the user, the item and the rating. A row that lacks
+one of them is passed over.
 """
 
 from typing import Any, Self
@@ -49,8 +50,9 @@ def make_env(
 ) -> coopenv.CoopEnv:
     """Connected users look for the items that they rated at least `like`."""
     table = pd.read_csv(ratings, sep=None, engine="python", header=None, dtype=str)
+    table = table.dropna(axis=1, how="all").iloc[:, :3].dropna().map(str.strip)  # As in "1::2::5".
     has_header = table.iloc[0, 2][0].isalpha()
-    table = table.iloc[int(has_header) :, :3].set_axis(["user", "item", "rating"], axis=1)
+    table = table.iloc[int(has_header) :].set_axis(["user", "item", "rating"], axis=1)
     table = table.astype({"rating": float}).drop_duplicates(["user", "item"], keep="last")
     network = nx.relabel_nodes(coopenv.load_graph(edges), str)
     network.remove_nodes_from(set(network) - set(table["user"]))

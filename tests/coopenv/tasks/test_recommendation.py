@@ -25,8 +25,9 @@ RATINGS = pd.DataFrame(
 def make(tmp_path):
     nx.write_edgelist(nx.circulant_graph(60, [1, 2]), tmp_path / "friends.txt", data=False)
 
-    def make(ratings=RATINGS, **csv):
-        ratings.to_csv(tmp_path / "ratings.csv", index=False, **csv)
+    def make(ratings=RATINGS, header=True, delimiter=","):
+        text = ratings.to_csv(index=False, header=header).replace(",", delimiter)
+        (tmp_path / "ratings.csv").write_text(text)
         env = make_env(tmp_path / "ratings.csv", tmp_path / "friends.txt", 6, 2, max_cycles=60)
         env.reset(seed=0)
         return env
@@ -53,8 +54,9 @@ def test_a_players_own_ratings_do_not_move_the_features(make):
     assert not np.array_equal(flipped.problem.likes, env.problem.likes)
 
 
-def test_a_file_with_tabs_and_no_header_gives_the_same_task(make):
-    assert_array_equal(make(sep="\t", header=False).state(), make().state())
+@pytest.mark.parametrize(("header", "delimiter"), [(False, "\t"), (False, "::"), (True, "; ")])
+def test_other_delimiters_and_no_header_give_the_same_task(make, header, delimiter):
+    assert_array_equal(make(RATINGS, header, delimiter).state(), make().state())
 
 
 def test_a_user_who_likes_nothing_sleeps(make):
