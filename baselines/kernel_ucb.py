@@ -29,26 +29,22 @@ Departures from the paper:
   `NaiveAveragingUCB` is the same idea under a kernel, so that it runs on any task.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from baselines.cliques import clique_cover
-from baselines.fitted.batches import scores as spread_scores
-from baselines.gp import memory
-from baselines.gp.model import Model, ModelOptions
 from baselines.gp.posterior import Posterior
-from baselines.gp.samples import Samples
-from baselines.gp.sharing import Posteriors
-from baselines.policy import ArrayPolicy, Decisions, Inboxes, Pairs, Uniforms
-from baselines.scoring import TIE, best_arm, level_ties
-from coopenv import Briefing, FloatArray, IndexArray, UnsupportedTask, checks
+from baselines.kernel_setup import KernelSetup
+from baselines.policy import Decisions, Inboxes
+from baselines.scoring import TIE, best_arm, checked_scores, level_ties
+from coopenv import Briefing, FloatArray, IndexArray, checks
 
 
 @dataclass(kw_only=True, eq=False)
-class KernelPolicy(ArrayPolicy, ModelOptions):
+class KernelPolicy(KernelSetup):
     """Plays argmax mean + beta * std under the kernel K_z K_x. A subclass says whom agents hear.
 
     Attributes:
@@ -81,19 +77,14 @@ class KernelPolicy(ArrayPolicy, ModelOptions):
             It acts where arms are fixed and the rule is UCB.
     """
 
-    beta: float | str | Callable[[int], float] = 1.0
-    delta: float = 0.05
-    rule: str = "ucb"
-    spread: bool = False
-
     def decide(self, inboxes: Inboxes) -> Decisions:
         """Plays a round, with a row for each agent."""
         self.arms = inboxes.arms  # The decision sets D_{v,t}.
-        self.posteriors.add(*self._messages(inboxes))  # The messages <t, v, x, y> of its senders.
+        self.posteriors.add(*inboxes.sent_by(self._senders))  # The messages <t, v, x, y>.
         mean, std = self.posteriors.predict(self.arms)  # Under K_z(z, z') K_x(x, x').
         tie_breakers = self._uniforms()
-        scores = self.scores(mean, std, self.round)
-        return Decisions(best_arm(self._checked_scores(scores), tie_breakers))
+        scores = checked_scores(self.scores(mean, std, self.round), mean.shape)
+        return Decisions(best_arm(scores / self.briefing.prior_scale, tie_breakers))
 
     def scores(self, mean: FloatArray, std: FloatArray, round: int) -> FloatArray:
         """Returns mean + beta * std, or what `rule` and `spread` ask for. The highest is played.
@@ -106,6 +97,7 @@ class KernelPolicy(ArrayPolicy, ModelOptions):
             round: counted from 0.
         """
         beta = self.betas(round)
+        scores: FloatArray
         if self.rule == "thompson":
             normals = [rng.standard_normal(self.briefing.num_arms) for rng in self._rngs]
             scores = mean + beta * self.posteriors.draw(np.array(normals))
@@ -149,92 +141,6 @@ class KernelPolicy(ArrayPolicy, ModelOptions):
         if checks.whole_number("index", index) not in self.posteriors.agents:
             raise ValueError(f"This policy has no posterior for agent {index}")
         return self.posteriors.posterior(index)
-
-    # The rest of this class checks and sets up.
-
-    def __post_init__(self) -> None:
-        if isinstance(self.beta, str):
-            checks.known("beta (give a number, a function or)", self.beta, ["theory"])
-        elif not callable(self.beta):
-            checks.number("beta", self.beta, at_least=0)
-        checks.number("delta", self.delta, above=0, at_most=1)
-        checks.known("rule", self.rule, ["ucb", "thompson"])
-        checks.flag("spread", self.spread)
-        super().__post_init__()
-
-    def _prepare(self) -> None:
-        self.__post_init__()  # Fields may have been assigned since.
-        if self.beta == "theory" and self.briefing.norm_bound is None:
-            raise UnsupportedTask("beta='theory' needs a task that states a norm_bound")
-        if self.rule == "thompson":
-            size = 32 * self.briefing.num_arms**2
-            checks.fits_in_memory("Thompson sampling", size, remedy="Offer fewer arms.")
-        plan = self._plan(self.briefing)
-        memory.check_fits(plan)
-        self._model, self._heard, self._period, _ = plan
-        self._listen(list(self._heard))
-
-    def _plan(self, briefing: Briefing) -> memory.Plan:
-        model = Model(briefing, self)
-        senders = self._checked_senders(briefing)
-        if self.beta != "theory":  # That beta counts every sample, related or not.
-            senders = {v: model.related(v, heard) for v, heard in senders.items()}
-        period = checks.whole_number("period", self.period(briefing), at_least=1)
-        period = min(period, briefing.horizon)  # Further learners would never get a turn.
-        return memory.Plan(model, senders, period, briefing.network.guaranteed or not self.local)
-
-    def _start(self, agents: IndexArray, rngs: Sequence[np.random.Generator]) -> None:
-        if not np.array_equal(agents, self.posteriors.agents):
-            self._listen(agents.tolist())
-        self._rngs = rngs
-        # Thompson sampling draws from the same generators, so nothing is drawn ahead for it.
-        self._uniforms = Uniforms(rngs, ahead=1) if self.rule == "thompson" else Uniforms(rngs)
-
-    def _listen(self, agents: list[int]) -> None:
-        senders = {v: self._heard[v] for v in agents}
-        self._senders = Pairs(senders, len(self.briefing.agents))
-        self.posteriors = Posteriors(self._model, senders, self._period)
-
-    def _messages(self, inboxes: Inboxes) -> tuple[IndexArray, Samples]:
-        return inboxes.sent_by(self._senders)
-
-    def _spread_scores(
-        self, mean: FloatArray, std: FloatArray, beta: FloatArray, round: int
-    ) -> FloatArray:
-        centre, scale = self.briefing.prior_mean, self.briefing.prior_scale
-        priors, arms = self.posteriors.priors(), self.arms[0].astype(np.float64)
-        scores = spread_scores(
-            priors, arms, (mean - centre) / scale, (std / scale) ** 2, beta, round
-        )
-        return centre + scale * scores
-
-    def _checked_scores(self, given: Any) -> FloatArray:
-        """Returns what `scores` gave, in prior scales."""
-        shape = self.arms.shape[:2]
-        if np.shape(given) != shape:
-            raise ValueError(f"scores must return shape {shape}; got {np.shape(given)}")
-        scores = np.asarray(given, dtype=np.float64)
-        if np.isnan(scores).any():
-            raise ValueError(f"scores returned NaN in round {self.round}")
-        return scores / self.briefing.prior_scale
-
-    def _learners(self, briefing: Briefing) -> Sequence[int]:
-        """Returns the agents that keep a posterior."""
-        return range(len(briefing.agents))
-
-    def _checked_senders(self, briefing: Briefing) -> dict[int, IndexArray]:
-        given, learners = self.senders(briefing), self._learners(briefing)
-        if not isinstance(given, Mapping) or given.keys() != set(learners):
-            raise ValueError(f"senders must return a dict with just the keys 0 to {learners[-1]}")
-        senders = {}
-        for v in learners:
-            heard = set(np.ravel(given[v]).tolist())
-            if v not in heard:
-                raise ValueError(f"An agent's senders must include itself, and agent {v}'s do not")
-            if self.local and not heard.issubset(briefing.network.neighbourhood(v).tolist()):
-                raise ValueError(f"Agent {v} listens to senders beyond its neighbourhood")
-            senders[v] = np.array(sorted(heard), dtype=np.intp)
-        return senders
 
 
 @dataclass(kw_only=True, eq=False)

@@ -207,6 +207,7 @@ class ArrayPolicy(Baseline):
         self.round = 0
         self._seed = seed
         self._players: dict[str, int] | None = None
+        self._widths: IndexArray = np.empty(0, dtype=np.intp)  # Of the last round's inboxes.
         self._prepare()
         needed = self.messaging(briefing.num_arms, briefing.arm_dim)
         if needed.mode == "payload" and briefing.liars and not briefing.deceived:
@@ -276,8 +277,10 @@ class ArrayPolicy(Baseline):
     def _play(
         self, arms: FloatArray, rows: Mapping[str, NDArray[Any]], widths: IndexArray
     ) -> Decisions:
-        owners = np.arange(len(widths)).repeat(widths)
-        decisions = self.decide(Inboxes(self.briefing, self._agents, arms, rows, owners))
+        if not np.array_equal(widths, self._widths):
+            self._widths = widths
+            self._owners = np.arange(len(widths)).repeat(widths)
+        decisions = self.decide(Inboxes(self.briefing, self._agents, arms, rows, self._owners))
         self.round += 1
         return decisions
 

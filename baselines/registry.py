@@ -4,7 +4,8 @@ import inspect
 from typing import Any
 
 from baselines.algorithms.dist import DistKernelUCB
-from baselines.algorithms.federated import AsyncLinUCB, NystromKernelUCB, SyncKernelUCB
+from baselines.algorithms.federated.async_lin import AsyncLinUCB
+from baselines.algorithms.federated.kernel import NystromKernelUCB, SyncKernelUCB
 from baselines.algorithms.fitted import FittedKernelUCB
 from baselines.algorithms.k_armed import UCB1, GossipUCB, NaiveAveragingUCB1, Random
 from baselines.algorithms.linear import CLUB, DisLinUCB

@@ -1,6 +1,7 @@
 """The decision rules, as pure functions. Arms are on the last axis."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from coopenv import FloatArray, IndexArray
 
@@ -43,6 +44,16 @@ def best_arm(
     tied_so_far = np.cumsum(scores >= best - tolerance, axis=-1)
     chosen = uniform * tied_so_far[..., -1]
     return np.asarray((tied_so_far > chosen[..., None]).argmax(axis=-1))
+
+
+def checked_scores(given: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
+    """Returns what a policy's `scores` gave as an array, or raises a ValueError."""
+    scores = np.asarray(given, dtype=np.float64)
+    if scores.shape != shape:
+        raise ValueError(f"scores must return shape {shape}; got {scores.shape}")
+    if np.isnan(scores).any():
+        raise ValueError("scores returned NaN")
+    return scores
 
 
 def level_ties(scores: FloatArray, tie: float) -> FloatArray:

@@ -72,12 +72,14 @@ class UCB1(ArrayPolicy):
         self._tallies: FloatArray = np.zeros((2, self.briefing.num_arms, len(agents)))
 
     def _count(self, inboxes: Inboxes) -> None:
-        rows = np.flatnonzero(self._counted(inboxes))
-        pulled = self._numbers(inboxes.rows["msg_x"].take(rows, axis=0))
-        cells = pulled * len(inboxes.agents) + inboxes.owners[rows]
+        x, y, owners = inboxes.rows["msg_x"], inboxes.rows["msg_y"], inboxes.owners
+        counted = self._counted(inboxes)
+        if not counted.all():
+            x, y, owners = (column.compress(counted, axis=0) for column in (x, y, owners))
+        cells = self._numbers(x) * len(inboxes.agents) + owners
         counts, totals = self._tallies.reshape(2, -1)
         counts += np.bincount(cells, minlength=len(counts))
-        totals += np.bincount(cells, inboxes.rows["msg_y"][rows], minlength=len(totals))
+        totals += np.bincount(cells, y, minlength=len(totals))
 
     def _on_offer(self, arms: FloatArray) -> FloatArray:
         """Returns the tallies of each agent's decision set, (2, K, agents)."""
@@ -192,8 +194,8 @@ class GossipUCB(ArrayPolicy):
         arms = np.where((self._arms.table[last] == x).all(axis=1), last, self._arms.find(x))
         y = inboxes.rows["msg_y"][rows].astype(np.float64) - self.briefing.prior_mean
         known = arms >= 0
-        np.add.at(self._state, (owners[known], 0, arms[known]), 1.0)
-        np.add.at(self._state, (owners[known], 1, arms[known]), y[known])
+        np.add.at(self._state[:, 0], (owners[known], arms[known]), 1.0)
+        np.add.at(self._state[:, 1], (owners[known], arms[known]), y[known])
 
 
 class _FixedArms:

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from baselines.gp.model import ridge_for
-from baselines.gp.sharing import stack_rows
 from baselines.gp.solvers import Regression, squared_norms
+from baselines.gp.stack import stack_rows
 from baselines.policy import ArrayPolicy, Decisions, Inboxes, Pairs
 from baselines.scoring import TIE, best_arm, ucb_scores
 from coopenv import BoolArray, FloatArray, IndexArray, Linear, Messaging, UnsupportedTask, checks

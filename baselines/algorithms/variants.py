@@ -1,7 +1,7 @@
 """Kernel-UCB with one thing changed. The paper's regret bound covers none of these."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -57,18 +57,14 @@ class CentralisedKernelUCB(KernelPolicy):
         everyone = np.arange(len(briefing.agents))
         return dict.fromkeys(everyone.tolist(), everyone)
 
-    def _start(self, agents: IndexArray, rngs: Sequence[np.random.Generator]) -> None:
-        if len(agents) < len(self.briefing.agents):
+    def decide(self, inboxes: Inboxes) -> Decisions:
+        """Reads each agent's sample from its own inbox, and puts it into everyone's."""
+        M = len(self.briefing.agents)
+        if len(inboxes.agents) < M:
             raise ValueError("A centralised policy needs every agent's observation")
-        super()._start(agents, rngs)
-
-    def _messages(self, inboxes: Inboxes) -> tuple[IndexArray, Samples]:
-        """Reads each agent's sample from its own inbox, and gives it to all who listen to it."""
-        samples = inboxes.samples(inboxes.has_sample & inboxes.own)
-        listeners = inboxes.agents.repeat(len(samples))
-        rows = np.tile(np.arange(len(samples)), len(inboxes.agents))
-        wanted = self._senders.find(listeners, samples.sender[rows]) >= 0
-        return listeners[wanted], samples[rows[wanted]]
+        own = np.flatnonzero(inboxes.has_sample & inboxes.own)
+        rows = {key: column[np.tile(own, M)] for key, column in inboxes.rows.items()}
+        return super().decide(replace(inboxes, rows=rows, owners=np.arange(M).repeat(len(own))))
 
 
 @dataclass(kw_only=True, eq=False)

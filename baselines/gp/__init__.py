@@ -2,5 +2,5 @@
 
 `samples`, `prior`, `likelihood` and `refit` say what is assumed, and `model` makes that of a
 policy's keywords. `solvers` and `features` do the algebra. `posterior` is one agent's posterior,
-and `sharing` gives every agent of a policy its own at less cost.
+and `stack` and `sharing` give every agent of a policy its own at less cost.
 """

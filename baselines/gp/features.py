@@ -25,7 +25,7 @@ _LEAST_PIVOT = 1e-8
 _MISSED_SIMILARITY = 0.2
 # Landmarks are chosen again if new arms lie outside them by this share of the prior variance. That
 # is tested on so many arms, after a wait that grows to so many rounds while all is well.
-_STALE, _TESTED_ARMS, _LONGEST_WAIT = 0.01, 32, 3
+_STALE, _TESTED_ARMS, _LONGEST_WAIT = 0.01, 16, 3
 
 
 class OffPool(Exception):
@@ -134,11 +134,13 @@ class Landmarks:
         if settled < self._next_test:
             return False
         unread = Samples.join(self._unread)
-        self._unread = [unread[unread.round >= settled]]
-        arms = unread[unread.round < settled].in_order().x
+        order = np.lexsort((unread.sender, unread.round))
+        count = np.count_nonzero(unread.round < settled)
+        arms = unread.x.take(order[:count], axis=0)
+        self._unread = [unread[order[count:]]]
         if not len(arms):
             return False
-        self._latest = np.concatenate([self._latest[-3 * self._count :], arms])
+        self._latest = np.concatenate([self._latest[-self._count :], arms])
         if len(self._latest) < self._count:
             return False
         chooses = self._features is None or self._are_stale(self._features, arms)
@@ -195,7 +197,7 @@ class ProductFeatures:
         self._Z = similarity_factor(prior.similarity)
         self._axes: FloatArray | None = None
         psi, _ = of_arm(of_arm.typical)
-        self.size = count_products(prior.similarity, psi.shape[1], limit)
+        self.size = count_products(self._Z, psi.shape[1], limit)
         if self.size < self._Z.shape[1] * psi.shape[1]:
             self._keep_leading_products(psi)
         self._intercepts = None if prior.intercepts is None else similarity_factor(prior.intercepts)
@@ -205,11 +207,11 @@ class ProductFeatures:
     def __call__(self, points: Samples) -> tuple[FloatArray, FloatArray]:
         rows = self._prior.positions(points)
         psi, left_out = self._of_arm(points.x)
-        Z = self._Z[rows]
+        Z = self._Z.take(rows, axis=0)
         phi = all_products(Z, psi) if self._axes is None else Z * (psi @ self._axes)
         if self._intercepts is not None:
             phi = np.concatenate([phi, self._intercepts[rows]], axis=1)
-        return phi, self._prior.similarity[rows, rows] * left_out
+        return phi, self._prior.similarity.diagonal()[rows] * left_out
 
     def _keep_leading_products(self, psi: FloatArray) -> None:
         """Keeps the products of most variance, given typical arms' psi.
@@ -227,26 +229,31 @@ class ProductFeatures:
 
 def all_products(Z: FloatArray, psi: FloatArray) -> FloatArray:
     """Returns the Kronecker product of each pair of rows: (..., r) and (..., w) give (..., r w)."""
+    if Z.shape[-1] == 1:
+        return Z * psi
     products = Z[..., :, None] * psi[..., None, :]
     return products.reshape(*products.shape[:-2], Z.shape[-1] * psi.shape[-1])
 
 
-def count_products(similarity: FloatArray, width: int, limit: int | None) -> int:
-    """Returns how many products are kept, if K_x has `width` features."""
-    every = similarity_factor(similarity).shape[1] * width
+def count_products(Z: FloatArray, width: int, limit: int | None) -> int:
+    """Returns how many products are kept, given K_z's factor and the width of psi."""
+    every = Z.shape[1] * width
     if limit is None:
         return int(every)
-    return int(min(every, similarity_factor(similarity, _MISSED_SIMILARITY).shape[1] * limit))
+    return int(min(every, _leading_columns(Z, _MISSED_SIMILARITY).shape[1] * limit))
 
 
-def similarity_factor(similarity: FloatArray, missed: float = _ROUNDING) -> FloatArray:
-    """Returns Z, (s, r), with Z Z' near K_z, from its leading eigenvectors.
-
-    r is the least rank at which no sender loses more than the share `missed` of its variance.
-    """
+def similarity_factor(similarity: FloatArray) -> FloatArray:
+    """Returns Z, (s, rank), with Z Z' = K_z. Its columns are eigenvectors, the least first."""
+    if len(similarity) == 1:
+        return np.sqrt(similarity)
     values, vectors = np.linalg.eigh(similarity)
-    Z = vectors * np.sqrt(np.maximum(values, 0.0))
-    lost = np.cumsum(Z**2, axis=1)  # Eigenvalues ascend, so the least are lost first.
+    return _leading_columns(vectors * np.sqrt(np.maximum(values, 0.0)), _ROUNDING)
+
+
+def _leading_columns(Z: FloatArray, missed: float) -> FloatArray:
+    """Drops the least columns while no sender loses more than this share of its variance."""
+    lost = np.cumsum(Z**2, axis=1)
     needed = (lost > missed * lost[:, -1:]).any(axis=0)
     needed[-1] = True
     return np.ascontiguousarray(Z[:, needed])

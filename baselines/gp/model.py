@@ -9,7 +9,13 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from baselines.fitted.schedule import Fitter
-from baselines.gp.features import ArmFeatures, Nystrom, OwnFeatures, count_products
+from baselines.gp.features import (
+    ArmFeatures,
+    Nystrom,
+    OwnFeatures,
+    count_products,
+    similarity_factor,
+)
 from baselines.gp.prior import Prior, noiseless_kernel
 from baselines.gp.refit import Refit, Refitter
 from baselines.gp.similarity.sources import check_similarity, choose_similarity
@@ -132,7 +138,9 @@ class Model:
 
         The others' samples change neither its means nor its variances.
         """
-        if self.may_relate or np.all(self.similarity(senders, np.array([agent]))):
+        if len(senders) == 1 or self.may_relate:
+            return senders
+        if np.all(self.similarity(senders, np.array([agent]))):
             return senders
         _, part = connected_components(self.similarity(senders, senders) != 0, directed=False)
         return np.asarray(senders[part == part[senders == agent]])
@@ -152,8 +160,9 @@ class Model:
         width = self.width(prior.kernel)
         if width is None or prior.forget:
             return None
+        Z = similarity_factor(prior.similarity)
         intercepts = 0 if prior.intercepts is None else len(prior.senders)
-        return count_products(prior.similarity, width, self.features) + intercepts
+        return count_products(Z, width, self.features) + intercepts
 
     def arm_features(self, kernel: Kernel) -> ArmFeatures | None:
         """Returns a K_x's own features or those on the pool, whichever are fewer, if it has any."""

@@ -21,6 +21,7 @@ from coopenv import Briefing, FloatArray, Message, checks
 FEW_FEATURES, SAMPLES_A_FEATURE = 64, 3
 # Samples given to a solver at once, which bounds the memory of their kernel rows.
 _BULK = 256
+_TOO_MANY = "Give it fewer samples, or ask for an approximation with features=."
 
 
 class GaussianProcess:
@@ -105,14 +106,14 @@ class GaussianProcess:
     def _choose_solver(self, prior: Prior) -> tuple[Cholesky | WeightSpace, float]:
         """Returns an empty solver, and the number of samples at which to choose again."""
         exact = Cholesky(prior, self._model.briefing.arm_dim)
-        size = None if self._off_pool else self._model.num_features(prior)
-        if size is None:
+        if prior.forget or self._off_pool:
             return exact, math.inf
-        enough = SAMPLES_A_FEATURE * size
-        if self._model.features is None and size > FEW_FEATURES and self.count < enough:
-            return exact, enough
+        if self._model.features is None:
+            size = self._model.num_features(prior) or math.inf
+            if size > FEW_FEATURES and self.count < SAMPLES_A_FEATURE * size:
+                return exact, SAMPLES_A_FEATURE * size
         of_arm = self._arm_features(prior)
-        if of_arm is None:  # It stays exact until there are landmarks.
+        if of_arm is None:  # With `features=N`, it stays exact until there are landmarks.
             return exact, math.inf
         features = ProductFeatures(prior, of_arm, self._model.features)
         return WeightSpace(prior, features, features.size), math.inf
@@ -227,7 +228,10 @@ class Posterior:
         if not given:
             return
         new = self._read(given, noise_scale)
-        self._check_memory(len(self) + len(new))
+        if self._model.forget or self._model.width(self._model.kernel) is None:
+            count = len(self) + len(new)
+            growth = 4 * (count**2 - len(self) ** 2)  # A Cholesky factor takes 4 n^2 bytes.
+            checks.fits_in_memory(f"{count:,} samples", growth, remedy=_TOO_MANY)
 
         senders = self._refitter.prior.senders.tolist()
         strangers = set(new.sender.tolist()).difference(senders)
@@ -290,23 +294,21 @@ class Posterior:
         self._moments(np.empty((0, self._briefing.arm_dim)))
         return self._process.solver
 
-    def _check_memory(self, count: int) -> None:
-        growth = 4 * (count**2 - len(self) ** 2)  # A Cholesky factor takes 4 n^2 bytes.
-        if self._model.forget or self._model.width(self._model.kernel) is None:
-            remedy = "Give it fewer samples, or ask for an approximation with features=."
-            checks.fits_in_memory(f"{count:,} samples", growth, remedy=remedy)
-
     def _in_rewards(self, values: FloatArray) -> FloatArray:
         return self._briefing.prior_mean + self._briefing.prior_scale * values
 
     def _read(self, messages: list[Message], noise_scale: ArrayLike | None) -> Samples:
         rounds, senders, x, rewards = zip(*messages, strict=True)
         y = checks.finite_array("A message's y", rewards, ndim=1)
+        plain = set(map(type, rounds + senders)) == {int} and min(rounds + senders) >= 0
+        if not plain or max(senders) >= len(self._briefing.agents):  # Naming a fault is slow.
+            rounds = tuple(checks.whole_number("A message's round", t) for t in rounds)
+            senders = tuple(self._agent("A message's sender", u) for u in senders)
         return Samples(
             x=self._arms("A message's x", x),
             y=(y - self._briefing.prior_mean) / self._briefing.prior_scale,
-            sender=np.array([self._agent("A message's sender", u) for u in senders]),
-            round=np.array([checks.whole_number("A message's round", t) for t in rounds]),
+            sender=np.array(senders),
+            round=np.array(rounds),
             weight=np.ones(len(y)) if noise_scale is None else self._weights(noise_scale, len(y)),
         )
 

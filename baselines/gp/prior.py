@@ -115,7 +115,7 @@ class Prior:
     def variance(self, samples: Samples) -> FloatArray:
         """Returns the variance of F at each sample, without noise, (n,)."""
         rows = self.positions(samples)
-        variance = self.similarity[rows, rows] * self.kernel.diagonal(samples.x)
+        variance = self.similarity.diagonal()[rows] * self.kernel.diagonal(samples.x)
         return variance if self.intercepts is None else variance + self.intercepts[rows, rows]
 
     def correlation(self, samples: Samples) -> FloatArray:
@@ -139,9 +139,11 @@ class Prior:
     def positions(self, samples: Samples) -> IndexArray:
         """Returns the row of each sample's sender in `senders` and `similarity`, (n,)."""
         rows = self.senders.searchsorted(samples.sender)
-        strangers = samples.sender[self.senders.take(rows, mode="clip") != samples.sender]
-        if len(strangers):
-            raise ValueError(f"Agent {strangers[0]} is not one of this prior's senders")
+        is_stranger = self.senders.take(rows, mode="clip") != samples.sender
+        if np.count_nonzero(is_stranger):
+            raise ValueError(
+                f"Agent {samples.sender[is_stranger][0]} is not one of this prior's senders"
+            )
         return rows
 
     def between(self, samples: Samples, matrix: FloatArray) -> FloatArray:

@@ -9,19 +9,21 @@ Agents whose kernel has very few features do not share, but are computed togethe
 
 import copy
 import itertools
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from baselines.gp.features import ArmFeatures, OffPool, all_products, similarity_factor
+from baselines.gp.features import OffPool, similarity_factor
 from baselines.gp.model import Model
 from baselines.gp.posterior import FEW_FEATURES, GaussianProcess, Posterior
 from baselines.gp.prior import Prior
 from baselines.gp.samples import Samples, repeats
-from baselines.gp.solvers import Regression, cholesky, one_blas_thread, solve_rows, squared_norms
+from baselines.gp.solvers import cholesky, one_blas_thread, solve_rows, squared_norms
+from baselines.gp.stack import Stack
 from baselines.scoring import joint_draws
-from coopenv import FloatArray, IndexArray
+from coopenv import BoolArray, FloatArray, IndexArray
 
 # The most agents in a stack, which keeps a round's arrays near the processor.
 _STACK_SIZE = 256
@@ -56,7 +58,8 @@ class Posteriors:
         group_of = self._group_of[listeners]
         order = np.argsort(group_of, kind="stable")
         ends = group_of[order].searchsorted(np.arange(len(self._groups) + 1)).tolist()
-        listeners, samples = listeners[order], samples[order]
+        if (np.diff(group_of) < 0).any():
+            listeners, samples = listeners[order], samples[order]
         groups: list[Group | Stack] = []
         with one_blas_thread():
             for group, (start, stop) in zip(self._groups, itertools.pairwise(ends), strict=True):
@@ -74,7 +77,7 @@ class Posteriors:
                 for group, rows in zip(self._groups, self._rows, strict=True):
                     mean[rows], self.variance[rows] = group.predict(arms[rows], same_arms)
         except OffPool:
-            self._set_groups([part for group in self._groups for part in group.unstacked()])
+            self._unstack()
             return self.predict(arms)
         # Rounding can push the variance of a much-pulled arm just below zero.
         std = np.sqrt(np.maximum(self.variance, 0.0))
@@ -101,7 +104,23 @@ class Posteriors:
 
     def posterior(self, agent: int) -> Posterior:
         """Returns a copy of the posterior of this agent's last prediction."""
-        return self._groups[self._group_of[agent]].alone(agent).posterior()
+        return self._alone(agent).posterior()
+
+    def _alone(self, agent: int) -> "Group":
+        """Returns a copy of what this agent knows, as a group of its own."""
+        source = self._groups[int(self._group_of[agent])]
+        if isinstance(source, Group):
+            return source.part(source.members == agent)
+        group = Group(self._model, np.array([agent]), source.prior_of(agent), period=1)
+        for round, samples in enumerate(source.inboxes(agent)):
+            group.add(np.full(len(samples), agent), samples, round)
+        return group
+
+    def _unstack(self) -> None:
+        """Makes a group of each stacked agent, since a group's solver serves any arm."""
+        groups = [group for group in self._groups if isinstance(group, Group)]
+        stacks = [group for group in self._groups if isinstance(group, Stack)]
+        self._set_groups(groups + [self._alone(v) for one in stacks for v in one.members.tolist()])
 
     def _set_groups(self, groups: Sequence["Group | Stack"]) -> None:
         self._groups = groups
@@ -116,11 +135,11 @@ class _Conditioning(NamedTuple):
 
     Attributes:
         W: the covariance of the member's arms falls by W W'.
-        log_det: log det(I + N^-1 G) rises by this.
+        factors: det(I + N^-1 G) is multiplied by each of these.
     """
 
     W: FloatArray
-    log_det: float
+    factors: FloatArray
 
 
 class Group:
@@ -159,48 +178,28 @@ class Group:
 
     def predict(self, arms: FloatArray, same_arms: bool) -> tuple[FloatArray, FloatArray]:
         """Returns each member's means and variances at its arms (m, K, d), in prior units."""
-        prior, K = self._refitter.prior, arms.shape[1]
-        askers = set_of = np.arange(len(arms))
-        if same_arms and len(arms) > 1:  # Of members that the prior cannot tell apart, one asks.
-            rows = prior.senders.searchsorted(self.members)
-            matrices = [m[rows] for m in (prior.similarity, prior.intercepts) if m is not None]
-            askers, set_of, _ = repeats(np.hstack(matrices))
-        points = Samples.at(arms[askers], self.members[askers], self._round)
-        self._arm_rows = [slice(K * i, K * (i + 1)) for i in set_of.tolist()]
-
+        prior, (m, K, _) = self._refitter.prior, arms.shape
+        askers, self._set_of = self._alike_members() if same_arms else (slice(None), np.arange(m))
+        asked = Samples.at(arms[askers], self.members[askers], self._round)
         recent, copies = self._usable_recent()
-        if len(recent):
-            points = Samples.join([points, recent])
-        common_mean, common_variance = self._learner.predict(prior, points, self._round)
-        mean = common_mean[: K * len(askers)].reshape(-1, K)[set_of]
-        self._variance = common_variance[: K * len(askers)].reshape(-1, K)[set_of]
+        points = Samples.join([asked, recent]) if len(recent) else asked
 
+        mean, variance = self._learner.predict(prior, points, self._round)
+        self._mean = mean[: len(asked)].reshape(-1, K).take(self._set_of, axis=0)
+        self._variance = variance[: len(asked)].reshape(-1, K).take(self._set_of, axis=0)
         self._own: dict[int, _Conditioning] = {}
         if len(recent):
-            last = slice(-len(recent), None)
-            covariance = self._learner.solver.covariance(slice(None), last)
-            residual = recent.y - common_mean[last]
-            noise = prior.noise(recent)
-            for i in np.flatnonzero(copies.any(axis=1)).tolist():
-                own = np.flatnonzero(copies[i])
-                shift, self._own[i] = _condition(
-                    covariance[self._arm_rows[i]].take(own, axis=1),
-                    covariance[last].take(own, axis=0).take(own, axis=1),
-                    residual[own],
-                    noise[own] / copies[i, own],
-                )
-                mean[i] += shift
-                self._variance[i] -= squared_norms(self._own[i].W)
-        return mean, self._variance
+            self._condition(recent.y - mean[len(asked) :], prior.noise(recent), copies)
+        return self._mean, self._variance
 
     def draw(self, normals: FloatArray) -> FloatArray:
         """Returns each member's joint draw about the last prediction's mean, (m, K)."""
         # Members with the same arms and no recent samples have one covariance.
-        kinds = [(rows.start, i if i in self._own else -1) for i, rows in enumerate(self._arm_rows)]
-        first, kind, _ = repeats(kinds)
+        own = [i if i in self._own else -1 for i in range(len(self.members))]
+        first, kind, _ = repeats(np.column_stack([self._set_of, own]))
         draws = np.empty(normals.shape)
         for number, i in enumerate(first.tolist()):
-            covariance = self._learner.solver.covariance(self._arm_rows[i], self._arm_rows[i])
+            covariance = self._learner.solver.covariance(self._arms_of(i), self._arms_of(i))
             if i in self._own:
                 covariance -= self._own[i].W @ self._own[i].W.T
             np.fill_diagonal(covariance, self._variance[i])
@@ -211,20 +210,22 @@ class Group:
         """Returns each member's log det(I + N^-1 G), as of the last prediction, (m,)."""
         values = np.full(len(self.members), self._learner.solver.log_det())
         for i, conditioning in self._own.items():
-            values[i] += conditioning.log_det
+            values[i] += np.log(conditioning.factors).sum()
         return values
 
     def prior_of(self, agent: int) -> Prior:
         """Returns a member's prior now."""
         return self._refitter.prior
 
-    def alone(self, agent: int) -> "Group":
-        """Returns a copy of one member, as a group of its own."""
-        return self._copy(self.members == agent)
-
-    def unstacked(self) -> list["Group"]:
-        """Returns the group as it is, since its solver serves any arm."""
-        return [self]
+    def part(self, chosen: BoolArray) -> "Group":
+        """Returns a copy of the chosen members, as a group of their own."""
+        twin = copy.copy(self)
+        twin.members = self.members[chosen]
+        twin._refitter = self._refitter.copy()
+        twin._learners = [learner.copy() for learner in self._learners]
+        twin._copies = self._copies[chosen]
+        twin._learn_common()
+        return twin
 
     def posterior(self) -> Posterior:
         """Hands a group of one over to a `Posterior`."""
@@ -269,16 +270,7 @@ class Group:
         if not overdue.any():
             return [self]
         first, kind, _ = repeats(self._copies[:, overdue])
-        return [self._copy(kind == number) for number in range(len(first))]
-
-    def _copy(self, chosen: np.ndarray) -> "Group":
-        twin = copy.copy(self)
-        twin.members = self.members[chosen]
-        twin._refitter = self._refitter.copy()
-        twin._learners = [learner.copy() for learner in self._learners]
-        twin._copies = self._copies[chosen]
-        twin._learn_common()
-        return twin
+        return [self.part(kind == number) for number in range(len(first))]
 
     def _usable_recent(self) -> tuple[Samples, IndexArray]:
         """Returns those of this round's learner and epoch, with each member's copies of them."""
@@ -289,111 +281,38 @@ class Group:
         usable &= prior.epoch(rounds) == prior.epoch(self._round)
         return self._recent[usable], self._copies[:, usable]
 
+    def _alike_members(self) -> tuple[IndexArray, IndexArray]:
+        """Returns one member of each kind that the prior can tell apart, and each member's kind."""
+        prior = self._refitter.prior
+        rows = prior.senders.searchsorted(self.members)
+        matrices = [m[rows] for m in (prior.similarity, prior.intercepts) if m is not None]
+        first, kind, _ = repeats(np.hstack(matrices))
+        return first, kind
 
-def _condition(
-    cross: FloatArray, covariance: FloatArray, residual: FloatArray, noise: FloatArray
-) -> tuple[FloatArray, _Conditioning]:
-    """Conditions a Gaussian on P more rewards, and returns first the shift in the arms' means.
+    def _arms_of(self, i: int) -> slice:
+        """Returns where member i's arms are among the points of the last prediction."""
+        K = self._mean.shape[1]
+        return slice(K * self._set_of[i], K * (self._set_of[i] + 1))
 
-    Args:
-        cross: F's covariance between the K arms and the rewards' points, (K, P).
-        covariance: F's covariance at those points, (P, P).
-        residual: the rewards less their means, (P,).
-        noise: their noise variances, (P,).
-    """
-    L = cholesky(covariance + np.diag(noise))
-    solved = solve_rows(L, np.concatenate([cross, residual[None]]))
-    W, surprise = solved[:-1], solved[-1]
-    return W @ surprise, _Conditioning(W, np.log(L.diagonal() ** 2 / noise).sum())
+    def _condition(self, residual: FloatArray, noise: FloatArray, copies: IndexArray) -> None:
+        """Conditions each member's means and variances on its own recent samples.
 
-
-class Stack:
-    """Agents with a small regression each, of one size and under priors that never change.
-
-    It has the methods of `Group`.
-
-    Args:
-        model: what they assume.
-        of_arm: K_x's exact features.
-        priors: each agent's, by its index.
-        factors: each agent's Z, with Z Z' its prior's K_z.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        of_arm: ArmFeatures,
-        priors: Mapping[int, Prior],
-        factors: Mapping[int, FloatArray],
-    ) -> None:
-        agents = sorted(factors)
-        self.members: IndexArray = np.array(agents)
-        self._model = model
-        self._of_arm = of_arm
-        self._priors = priors
-        # Z has a row for each pair of a member and one of its senders.
-        self._Z = np.concatenate([factors[v] for v in agents])
-        self._pairs = np.concatenate([self._pair(v, priors[v].senders) for v in agents])
-        self._own_Z = self._Z[self._pairs.searchsorted(self._pair(self.members, self.members))]
-        psi, _ = of_arm(of_arm.typical[:1])
-        self._regression = Regression(len(agents), self._Z.shape[1] * psi.shape[1])
-        self._arrivals: list[tuple[IndexArray, Samples]] = []
-        self._solved = 0
-
-    def add(self, listeners: IndexArray, samples: Samples, round: int) -> list["Stack"]:
-        self._arrivals.append((listeners, samples))
-        return [self]
-
-    def predict(self, arms: FloatArray, same_arms: bool) -> tuple[FloatArray, FloatArray]:
-        for listeners, samples in self._arrivals[self._solved :]:
-            if len(samples):
-                self._learn(listeners, samples)
-            self._solved += 1
-        x = (arms[:1] if same_arms else arms).astype(np.float64)
-        psi, _ = self._of_arm(x.reshape(-1, x.shape[2]))
-        phi = all_products(self._own_Z[:, None], psi.reshape(*x.shape[:2], -1))
-        mean, self._V = self._regression.predict(phi)
-        return mean, squared_norms(self._V)
-
-    def draw(self, normals: FloatArray) -> FloatArray:
-        return np.array([joint_draws(V @ V.T, z) for V, z in zip(self._V, normals, strict=True)])
-
-    def log_det(self) -> FloatArray:
-        return self._regression.log_det()
-
-    def prior_of(self, agent: int) -> Prior:
-        return self._priors[agent]
-
-    def alone(self, agent: int) -> Group:
-        group = Group(self._model, np.array([agent]), self._priors[agent], period=1)
-        for round, (listeners, samples) in enumerate(self._arrivals):
-            own = listeners == agent
-            group.add(listeners[own], samples[own], round)
-        return group
-
-    def unstacked(self) -> list[Group]:
-        """Returns each member as a group, which serves arms outside the pool too."""
-        return [self.alone(v) for v in self.members.tolist()]
-
-    def _learn(self, listeners: IndexArray, samples: Samples) -> None:
-        psi, _ = self._of_arm(samples.x)
-        Z = self._Z[self._pairs.searchsorted(self._pair(listeners, samples.sender))]
-        rows = np.column_stack([all_products(Z, psi), samples.y]) / np.sqrt(self._model.ridge)
-        stacked = stack_rows(self.members.searchsorted(listeners), rows, len(self.members))
-        self._regression.add(stacked[:, :, :-1], stacked[:, :, -1])
-
-    def _pair(self, listeners: IndexArray | int, senders: IndexArray) -> IndexArray:
-        return listeners * len(self._model.briefing.agents) + senders
-
-
-def stack_rows(owners: IndexArray, rows: FloatArray, count: int) -> FloatArray:
-    """Deals rows (n, p) out to `count` owners, and fills up with zeros: (count, the most, p)."""
-    order = np.argsort(owners, kind="stable")
-    owners = owners[order]
-    position = np.arange(len(owners)) - owners.searchsorted(owners)
-    stacked = np.zeros((count, position.max(initial=0) + 1, rows.shape[1]))
-    stacked[owners, position] = rows[order]
-    return stacked
+        Those are the last points of the prediction. Under the group's posterior their rewards have
+        the residuals r and the covariance L L', and the arms' covariance with them is W L'. So the
+        means rise by W L^-1 r, and the covariance falls by W W'.
+        """
+        recent = slice(-len(residual), None)
+        covariance = self._learner.solver.covariance(slice(None), recent)
+        for i in np.flatnonzero(copies.any(axis=1)).tolist():
+            (own,) = copies[i].nonzero()
+            own_noise = noise[own] / copies[i, own]
+            L = cholesky(covariance[recent].take(own, 0).take(own, 1) + np.diag(own_noise))
+            cross = covariance[self._arms_of(i)].take(own, 1)
+            solved = solve_rows(L, np.concatenate([cross, residual[None, own]]))
+            W = solved[:-1]
+            self._mean[i] += W @ solved[-1]
+            self._variance[i] -= squared_norms(W)
+            self._own[i] = _Conditioning(W, L.diagonal() ** 2 / own_noise)
 
 
 def by_senders(senders: Mapping[int, IndexArray]) -> list[tuple[IndexArray, IndexArray]]:
@@ -410,14 +329,15 @@ def _form_groups(
     groups: list[Group | Stack] = []
     priors: dict[int, Prior] = {}
     by_shape: dict[tuple[int, int], list[tuple[int, FloatArray]]] = {}
+    exact = model.features is None and not model.forget
+    width = model.width(model.kernel) or sys.maxsize
     for heard, members in by_senders(senders):
         prior = model.prior(heard)
-        plain = period == 1 and model.features is None and not model.hooks(len(heard))
-        size = model.num_features(prior) if plain else None
-        if size is None or size > FEW_FEATURES:
+        plain = exact and period == 1 and not model.hooks(len(heard))
+        Z = similarity_factor(prior.similarity) if plain and width <= FEW_FEATURES else None
+        if Z is None or Z.shape[1] * width > FEW_FEATURES:
             groups.append(Group(model, members, prior, period))
             continue
-        Z = similarity_factor(prior.similarity)
         # A stack is as wide as its fullest inbox, so its agents have about as many senders.
         shape = Z.shape[1], len(heard).bit_length()
         for v in members.tolist():

@@ -30,6 +30,8 @@ Rows: TypeAlias = slice | IndexArray
 
 # The rows in one panel of a Cholesky factor.
 PANEL = 128
+# With fewer entries than this in all their v, points are quicker solved than looked up.
+_WORTH_LOOKING_UP = 4096
 # Updating a factor of size p by n rows takes 2 n p^2 operations, and factoring anew p^3 / 3. But
 # LAPACK does the latter so much faster that updating pays only while n is below p over this.
 _UPDATE_RATIO = 30
@@ -72,8 +74,8 @@ class Cholesky:
             # A step of block Cholesky continues every v through the new rows of L.
             noise = self._prior.noise(new)
             schur = V[:, old:] - V[:, :old] @ V[:k, :old].T
-            corner = cholesky(schur[:k] + np.diag(noise))
-            V[:k, old:] = corner
+            schur.flat[: k * k : k + 1] += noise  # The diagonal of the new samples' own block.
+            V[:k, old:] = corner = cholesky(schur[:k])
             V[k:, old:] = solve_rows(corner, schur[k:])
             residual = new.y - V[:k, :old] @ self._b
             self._b = np.concatenate([self._b, solve_rows(corner, residual[None])[0]])
@@ -108,7 +110,7 @@ class Cholesky:
         offer, and so are all arms where they are fixed.
         """
         old = self._L.size
-        if old <= PANEL:  # Solving is then quicker than looking up.
+        if old * len(points) < _WORTH_LOOKING_UP:
             V = self._prior.cross_covariance(points, self._samples)
             self._L.solve_in_place(V)
             return V
@@ -189,7 +191,7 @@ class WeightSpace:
             noise_scale = np.sqrt(self._prior.noise(new))
             y = new.y / noise_scale
             self._regression.add(phi[None, :k] / noise_scale[:, None], y[None])
-            self._y_squared += y @ y
+            self._y_squared += float(y @ y)
         (mean,), (self._V,) = self._regression.predict(phi[None, k:])
         return mean, squared_norms(self._V) + left_out[k:]
 
@@ -228,7 +230,7 @@ class Regression:
     def __init__(self, count: int, size: int) -> None:
         self.A: FloatArray = np.tile(np.eye(size), (count, 1, 1))
         self.b: FloatArray = np.zeros((count, size))
-        self._L = self.A.copy()  # L L' = A. The signs of its diagonal mean nothing.
+        self._L: FloatArray = self.A.copy()  # L L' = A. The signs of its diagonal mean nothing.
 
     def add(self, phi: FloatArray, y: FloatArray) -> None:
         """Takes n rows for each regression, (B, n, p), and their rewards. Zeros add nothing."""
@@ -238,7 +240,7 @@ class Regression:
         if n * _UPDATE_RATIO < p or self._is_ill_conditioned():
             self._update_factor(phi)
         else:
-            self._L = cholesky(self.A)
+            self._factor_anew()
 
     def add_sums(self, gram: FloatArray, moment: FloatArray) -> None:
         """Takes rows that are known only by Phi' Phi, (B, p, p), and Phi' y, (B, p)."""
@@ -248,7 +250,7 @@ class Regression:
             values, vectors = np.linalg.eigh(gram)
             self._update_factor(np.sqrt(np.maximum(values, 0.0))[:, :, None] * vectors.mT)
         else:
-            self._L = cholesky(self.A)
+            self._factor_anew()
 
     def copy_row(self, i: int, other: "Regression") -> None:
         """Makes regression i equal to that of another stack."""
@@ -269,29 +271,48 @@ class Regression:
     def _is_ill_conditioned(self) -> bool:
         return bool(self.A.diagonal(axis1=1, axis2=2).max(initial=0) > _ILL_CONDITIONED)
 
+    def _factor_anew(self) -> None:
+        if _is_many_and_tiny(self.A):
+            self._L = np.linalg.cholesky(self.A)
+        else:
+            for A, L in zip(self.A, self._L, strict=True):
+                L[:] = cholesky(A)
+
     def _update_factor(self, phi: FloatArray) -> None:
         """The new L' is the R of a QR factorisation of L' stacked on the new rows."""
         for L, rows in zip(self._L, phi, strict=True):
             L[:] = lapack.dtpqrt(0, min(len(L), 16), L.T, rows)[0].T
 
 
-def cholesky(matrices: FloatArray) -> FloatArray:
-    """Returns the lower factor of a covariance, or of each of a stack; else a ValueError."""
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        raise ValueError(_NOT_PSD) from None
+def cholesky(matrix: FloatArray) -> FloatArray:
+    """Returns the lower factor of a covariance, or a ValueError that says why there is none."""
+    # Transposed, NumPy's arrays are in Fortran's order, so LAPACK takes them as they are.
+    upper, failed = lapack.dpotrf(matrix.T)
+    if failed:
+        raise ValueError(_NOT_PSD)
+    return np.asarray(upper.T)
 
 
 def solve_rows(L: FloatArray, rows: FloatArray) -> FloatArray:
     """Returns L^-1 r for each row r: (n, n) and (k, n), or a stack of each."""
-    # Transposed, these arrays are in Fortran's order, so BLAS reads and writes them where they are.
-    solved = np.array(rows, dtype=np.float64, order="C")
-    if solved.size:
-        pairs = [(L.T, solved.T)] if L.ndim == 2 else zip(L.mT, solved.mT, strict=True)
-        for upper, columns in pairs:
-            blas.dtrsm(1.0, upper, columns, trans_a=1, overwrite_b=1)
-    return solved
+    if not rows.size:
+        return rows
+    if L.ndim == 2:
+        return np.asarray(blas.dtrsm(1.0, L.T, rows.T, trans_a=1).T)
+    if not _is_many_and_tiny(L):
+        return np.array([solve_rows(*pair) for pair in zip(L, rows, strict=True)])
+    # Forward substitution, with the stack as the innermost axis, where NumPy is quickest.
+    L, solved = L.transpose(1, 2, 0).copy(), rows.transpose(2, 1, 0).copy()
+    for i in range(len(L)):
+        solved[i] -= np.einsum("jb,jkb->kb", L[i, :i], solved[:i])
+        solved[i] /= L[i, i]
+    return solved.transpose(2, 1, 0).copy()
+
+
+def _is_many_and_tiny(matrices: FloatArray) -> bool:
+    """Returns whether one NumPy call on this stack beats a LAPACK call for each matrix."""
+    count, size, _ = matrices.shape
+    return size <= 24 and count > size
 
 
 def squared_norms(rows: FloatArray) -> FloatArray:

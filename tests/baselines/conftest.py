@@ -1,5 +1,3 @@
-import math
-
 import pytest
 
 from baselines.gp import posterior, sharing
@@ -9,8 +7,8 @@ from baselines.gp.solvers import Cholesky, WeightSpace
 # choice whatever the number of samples.
 SOLVERS = {
     "cholesky": (Cholesky, "update", 0, 0),
-    "weight-space": (WeightSpace, "update", math.inf, 0),
-    "stack": (sharing.Stack, "predict", math.inf, math.inf),
+    "weight-space": (WeightSpace, "update", 10**6, 0),
+    "stack": (sharing.Stack, "predict", 10**6, 10**6),
 }
 
 

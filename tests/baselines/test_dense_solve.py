@@ -92,6 +92,7 @@ def test_when_messages_are_lost_and_withheld(policy_id, solver):
 @pytest.mark.parametrize("solver", ["cholesky"], indirect=True)
 def test_across_many_panels(policy_id, noise, solver, monkeypatch):
     monkeypatch.setattr("baselines.gp.solvers.PANEL", 8)
+    monkeypatch.setattr("baselines.gp.solvers._WORTH_LOOKING_UP", 0)
     check(policy_id, max_cycles=30, noise=noise, arm_dim=3, action_kernel=coopenv.Matern(0.7))
 
 

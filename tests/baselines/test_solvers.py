@@ -17,6 +17,11 @@ from tests.baselines.drawn import prior_of
 BOTH = pytest.mark.parametrize("kind", [Cholesky, WeightSpace])
 
 
+@pytest.fixture(autouse=True)
+def _always_look_up(monkeypatch):
+    monkeypatch.setattr("baselines.gp.solvers._WORTH_LOOKING_UP", 0)
+
+
 def solver_for(kind, prior, pool):
     if kind is Cholesky:
         return Cholesky(prior, pool.shape[1])
