@@ -97,14 +97,10 @@ class Nystrom:
             raise OffPool
         return psi, excess
 
-    def cross_validated(self) -> "Nystrom":
-        """Returns these features with an allowance that suits further arms like the landmarks.
-
-        It is twice the median of what the other landmarks leave unexplained of each one.
-        """
+    def leave_one_out(self) -> FloatArray:
+        """Returns how much of each landmark's variance the others leave unexplained, (w,)."""
         inverse = solve_triangular(self.L, np.eye(len(self.L)), lower=True)
-        leave_one_out = 1 / squared_norms(inverse.T)
-        return replace(self, allowance=2 * float(np.median(leave_one_out)))
+        return 1 / squared_norms(inverse.T)
 
 
 ArmFeatures: TypeAlias = OwnFeatures | Nystrom
@@ -121,6 +117,7 @@ class Landmarks:
         self._unread = [Samples.empty(arm_dim)]
         self._latest: FloatArray = np.empty((0, arm_dim))
         self._candidates: FloatArray | None = None
+        self._old_landmarks = self._latest
         self._features: Nystrom | None = None
         self._wait = 1
         self._next_test = 0.0
@@ -143,19 +140,21 @@ class Landmarks:
         self._latest = np.concatenate([self._latest[-self._count :], arms])
         if len(self._latest) < self._count:
             return False
-        chooses = self._features is None or self._are_stale(self._features, arms)
-        if chooses:
-            self._choose()
-        self._wait = 1 if chooses else min(self._wait + 1, _LONGEST_WAIT)
-        self._next_test = settled + self._wait
-        return chooses
+        if self._features is not None:
+            if not self._are_stale(self._features, arms):
+                self._wait = min(self._wait + 1, _LONGEST_WAIT)
+                self._next_test = settled + self._wait
+                return False
+            self._old_landmarks = self._features.landmarks
+        self._candidates, self._features, self._wait = self._latest, None, 1
+        return True
 
     def features(self, kernel: Kernel) -> Nystrom | None:
         """Returns this kernel's features, or None while there are too few arms."""
         if self._candidates is None:
             return None
         if self._features is None or self._features.kernel is not kernel:
-            self._features = Nystrom.among(kernel, self._candidates, self._count).cross_validated()
+            self._features = self._choose(kernel, self._candidates)
         return self._features
 
     def copy(self) -> "Landmarks":
@@ -169,14 +168,15 @@ class Landmarks:
         _, excess = features(tested)
         return bool(excess.sum() > _STALE * features.kernel.diagonal(tested).sum())
 
-    def _choose(self) -> None:
-        """The latest arms get the landmarks that they need, and old landmarks any room left."""
-        old, self._features = self._features, None
-        if old is None:
-            self._candidates = self._latest
-        else:
-            latest = Nystrom.among(old.kernel, self._latest, self._count)
-            self._candidates = np.concatenate([latest.landmarks, old.landmarks])[: self._count]
+    def _choose(self, kernel: Kernel, candidates: FloatArray) -> Nystrom:
+        """The candidates get the landmarks that they need, and old landmarks any room left."""
+        features = Nystrom.among(kernel, candidates, self._count)
+        # Further arms like these will be explained about as well as each is by the others.
+        allowance = 2 * float(np.median(features.leave_one_out()))
+        if len(features.landmarks) < self._count and len(self._old_landmarks):
+            both = np.concatenate([features.landmarks, self._old_landmarks])
+            features = Nystrom.among(kernel, both[: self._count], self._count)
+        return replace(features, allowance=allowance)
 
 
 class ProductFeatures:
