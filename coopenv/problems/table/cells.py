@@ -16,6 +16,10 @@ from coopenv.io.tables import Records
 MAX_ENCODED_CELLS = 100_000_000
 # A draw holds a count and a start for each time and agent, twice.
 _BYTES_PER_TIME_AND_AGENT = 32
+_USUAL_NUM_ARMS = 8
+_ROUND_THE_TIMES = (
+    "Round the times to a period in which each agent has several rows, as with `period='1h'`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +129,48 @@ def coordinate_names(features: Sequence[Any]) -> tuple[str, ...]:
         else:
             names.append(feature.name)
     return tuple(names)
+
+
+def num_arms_to_offer(asked: int | None, cells: Cells, records: Records) -> int:
+    """Returns K, as asked or by default, or raises a ValueError if agents have no choice."""
+    sizes = cells.sizes[cells.sizes > 0]
+    if asked is not None:
+        if checks.whole_number("num_arms", asked, at_least=1) > sizes.max():
+            raise ValueError(
+                f"`num_arms` is {asked}, but no agent has more than {sizes.max()} arms"
+            )
+        return int(asked)
+    if records.time is not None:
+        if np.median(sizes) == 1:
+            raise ValueError(
+                f"Agents mostly have only one arm at a time of the column {records.time.name!r}, "
+                f"so they would have no choice. {_ROUND_THE_TIMES}"
+            )
+        return min(_USUAL_NUM_ARMS, int(sizes.max()))
+    if sizes.min() == 1:
+        name = records.agents[sizes.argmin()]
+        raise ValueError(
+            f"The agent {name!r} ({records.where(name)}) has only one arm, so it has no choice. "
+            "Check its name and the features. Leave out such agents with `min_arms=2`, or keep "
+            "them by stating `num_arms`."
+        )
+    return min(_USUAL_NUM_ARMS, int(sizes.min()))
+
+
+def check_common_times(records: Records) -> None:
+    """Refuses a log in which each agent has stamps of its own, so that they would take turns."""
+    num_agents = len(records.agents)
+    time = np.unique(records.slots) // num_agents  # Once for each agent that has a row then.
+    # Agents that came and went at different times are seldom together too, but have few gaps.
+    by_agent = records.time.cat.codes.astype(np.intp).groupby(values_of(records.agent))
+    spans = (by_agent.max() - by_agent.min() + 1).sum()
+    others_present = np.bincount(time)[time].mean() - 1
+    if len(time) < 0.6 * spans and others_present < 0.1 * (num_agents - 1):
+        raise ValueError(
+            f"The column {records.time.name!r} has {len(records.times):,} different times, and on "
+            f"average only {len(time) / len(records.times):.2g} of the {num_agents:,} agents have "
+            f"a row at one of them. {_ROUND_THE_TIMES}"
+        )
 
 
 def with_enough_arms(records: Records, min_arms: int) -> Records:

@@ -22,18 +22,19 @@ from coopenv.problems.parts import one_line
 from coopenv.problems.prior import Prior, typical_distance
 from coopenv.problems.protocol import Instance
 from coopenv.problems.table import account, scales
-from coopenv.problems.table.cells import Cells, coordinate_names, values_of
+from coopenv.problems.table.cells import (
+    Cells,
+    check_common_times,
+    coordinate_names,
+    num_arms_to_offer,
+)
 from coopenv.problems.table.columns import Columns, column_names
 from coopenv.problems.table.instance import TableInstance, check_disguise, disguised
 
-_USUAL_NUM_ARMS = 8
 # The noise of the synthetic tasks, as a share of F's spread.
 _USUAL_NOISE = 0.2
 # Fewer repeats than this say too little about the noise.
 _LEAST_REPEATS = 5
-_ROUND_THE_TIMES = (
-    "Round the times to a period in which each agent has several rows, as with `period='1h'`."
-)
 
 
 class TableProblem:
@@ -162,14 +163,14 @@ class TableProblem:
             table, reward, column_names(features), time, min_arms=min_arms, own_kernel=own_kernel
         )
         if time is not None and period is None:
-            _check_common_times(records)
+            check_common_times(records)
         self._names = records.agents
         self._left_out = columns.left_out
         self._cells = cells = Cells.of(records, scale=scale)
         self._num_starts = 1
         self._sampled = num_agents is not None
         self.agents = _agents(records, num_agents)
-        self.num_arms = _num_arms(num_arms, cells, records)
+        self.num_arms = num_arms_to_offer(num_arms, cells, records)
         self.arm_dim = cells.pool.shape[1]
         self.feature_names = coordinate_names(records.features)
         self.max_rounds = None if time is None else len(records.times)
@@ -371,44 +372,3 @@ def _agents(records: Records, num_agents: int | None) -> tuple[Any, ...]:
             f"num_agents is {num_agents}, but the table has only {len(records.agents)} agents"
         )
     return tuple(range(num_agents))
-
-
-def _num_arms(asked: int | None, cells: Cells, records: Records) -> int:
-    sizes = cells.sizes[cells.sizes > 0]
-    if asked is not None:
-        if checks.whole_number("num_arms", asked, at_least=1) > sizes.max():
-            raise ValueError(
-                f"`num_arms` is {asked}, but no agent has more than {sizes.max()} arms"
-            )
-        return int(asked)
-    if records.time is not None:
-        if np.median(sizes) == 1:
-            raise ValueError(
-                f"Agents mostly have only one arm at a time of the column {records.time.name!r}, "
-                f"so they would have no choice. {_ROUND_THE_TIMES}"
-            )
-        return min(_USUAL_NUM_ARMS, int(sizes.max()))
-    if sizes.min() == 1:
-        name = records.agents[sizes.argmin()]
-        raise ValueError(
-            f"The agent {name!r} ({records.where(name)}) has only one arm, so it has no choice. "
-            "Check its name and the features. Leave out such agents with `min_arms=2`, or keep "
-            "them by stating `num_arms`."
-        )
-    return min(_USUAL_NUM_ARMS, int(sizes.min()))
-
-
-def _check_common_times(records: Records) -> None:
-    """Refuses a log in which each agent has stamps of its own, so that they would take turns."""
-    num_agents = len(records.agents)
-    time = np.unique(records.slots) // num_agents  # Once for each agent that has a row then.
-    # Agents that came and went at different times are seldom together too, but have few gaps.
-    by_agent = records.time.cat.codes.astype(np.intp).groupby(values_of(records.agent))
-    spans = (by_agent.max() - by_agent.min() + 1).sum()
-    others_present = np.bincount(time)[time].mean() - 1
-    if len(time) < 0.6 * spans and others_present < 0.1 * (num_agents - 1):
-        raise ValueError(
-            f"The column {records.time.name!r} has {len(records.times):,} different times, and on "
-            f"average only {len(time) / len(records.times):.2g} of the {num_agents:,} agents have "
-            f"a row at one of them. {_ROUND_THE_TIMES}"
-        )
