@@ -15,9 +15,7 @@ from pathlib import Path
 CHECKSUMS = ".coopenv-outputs"
 
 
-def check(
-    path: Path, inputs: Iterable[object] = (), *old: Iterable[object], force: bool = False
-) -> None:
+def check(path: Path, inputs: Iterable[object] = (), *, force: bool = False) -> None:
     """Makes the file's folder, and raises a ValueError if the file may not be written.
 
     Args:
@@ -25,7 +23,6 @@ def check(
         inputs: what the command reads. Whatever is not the path of a file is ignored.
         force: whether any file but an input may be replaced.
     """
-    inputs = old[0] if old else inputs
     if any(is_same(path, source) for source in inputs):
         raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
     if path.is_dir():
@@ -43,7 +40,7 @@ def check(
         raise ValueError(f"The folder {path.parent} cannot be written to")
 
 
-def write(path: Path, content: str | bytes, *old: str, force: bool = False) -> None:
+def write(path: Path, content: str | bytes, *, force: bool = False) -> None:
     """Writes an output and records its checksum, or raises as `check` does."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
     unchanged = path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
@@ -118,29 +115,3 @@ def _checksums(folder: Path) -> bytes:
 def _target(path: Path) -> Path:
     """Returns the file that a link points to, so that writing keeps the link."""
     return Path(os.path.realpath(path))
-
-
-# The callers of these are moving to the functions above.
-Kind = str
-SEAL = "coopenv-seal:" + "0" * 16
-
-
-def sealed(text: str) -> str:
-    import re
-
-    blank = re.sub(r"coopenv-seal:[0-9a-f]{16}", SEAL, text, count=1)
-    checksum = hashlib.sha256(blank.encode(errors="replace")).hexdigest()[:16]
-    return blank.replace(SEAL, f"coopenv-seal:{checksum}", 1)
-
-
-def why_kept(path: Path, kind: str) -> bool:
-    return not _is_replaceable(path)
-
-
-def next_name(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}-again")
-
-
-def check_not_read(path: Path, reads: Iterable[object]) -> None:
-    if any(is_same(path, source) for source in reads):
-        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")

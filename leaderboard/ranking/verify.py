@@ -24,8 +24,6 @@ from leaderboard.ranking.tune import due
 from leaderboard.running import Job, PolicySpec, Record, Runner, Scenario, audit_fault, run_jobs
 
 DEFAULT_FRESH, DEFAULT_TOLERANCE = 5, 1e-4
-DEFAULT_TASKS = "all"
-DEFAULT_RERUNS: Any = None
 # The chance that fresh seeds accuse an honest entry, over all the tasks together.
 _FALSE_ALARM = 1e-3
 _PASSED_AUDITS = {

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from leaderboard.running.jobs import Claim, Job
+from leaderboard.running.jobs import Claim, Job, Scenario
 from leaderboard.running.policy_spec import PolicySpec
 from leaderboard.running.records import Record
-from leaderboard.running.runner import Runner, is_reused, run_jobs
-from leaderboard.running.scenario import Scenario
+from leaderboard.running.runner import Runner, run_jobs
 
 _ROUNDS = 30
 _COMPARED = {
@@ -37,7 +36,7 @@ def warn_of_audit(spec: PolicySpec, scenarios: Sequence[Scenario], runner: Runne
     quiet = replace(runner, out=out, progress=False)
     for scenario in sorted(scenarios, key=lambda s: (s.agents <= 2, s.size)):
         jobs = [Job(spec, scenario, 0, claim, _ROUNDS) for claim in (None, *claims)]
-        if runner.progress and not all(is_reused(job, quiet) for job in jobs):
+        if runner.progress and not runner.reuse:
             news = f"Auditing {_ROUNDS} rounds of {spec.name} on {scenario.name} first"
             print(news, file=sys.stderr, flush=True)
         scored, *audited = (run.record for run in run_jobs(jobs, quiet))

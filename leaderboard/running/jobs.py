@@ -1,22 +1,90 @@
 """What is to be run: a policy, a task with its options, and a seed."""
 
+import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 import coopenv
 from leaderboard import json_files, notation
-from leaderboard.running import records
+from leaderboard.running import records, user_code
 from leaderboard.running.policy_spec import PolicySpec, build
-from leaderboard.running.scenario import Scenario
-from leaderboard.running.user_code import importing, refuse_namesakes
-
-__all__ = ["Claim", "Job", "Scenario"]
+from leaderboard.running.user_code import Code, importing, is_target
 
 Claim: TypeAlias = Literal["locality", "silence"]
+# An id, `file.py:function`, `module:function`, the function itself, or None beside `problem=`.
+Task: TypeAlias = str | Callable[..., Any] | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scenario:
+    """A task with overrides, checked and ready for any process. A graph's file is read here, once.
+
+    Attributes:
+        task: the task's id, or the name of the user's function; None for a problem on its own.
+        options: the overrides, as JSON data.
+        summary: a line that says what the task is; None for a problem on its own.
+        agents: how many agents it has.
+        size: rounds times pairs of agents in reach, a rough guide to a run's cost.
+        files: the user's modules, and the files that the options name.
+        library: the digest of the code and data of `coopenv` and `baselines`.
+    """
+
+    task: str | None
+    options: dict[str, Any]
+    summary: str | None
+    agents: int
+    size: int
+    files: list[Path]
+    library: str
+    code: Code
+
+    @classmethod
+    def of(cls, task: Task, options: Mapping[str, Any] | None = None) -> Self:
+        """Checks a task, and raises what `coopenv.make` would."""
+        given = dict(sorted((options or {}).items()))
+        loaded = dict(given)
+        if isinstance(given.get("graph"), str | os.PathLike):
+            loaded["graph"] = coopenv.load_graph(given["graph"])
+        name = _name(task)
+        what = f"the task {name}" if name else "your problem"
+        code = Code.of(task, loaded, kind="function", what=what)
+        is_own = callable(task) or is_target(task) or (task and coopenv.task_function(task))
+        errors = user_code.user_errors(code, what) if is_own else nullcontext()
+        with errors, importing(code):
+            found, keywords = code.load()
+            if is_target(task) and not callable(found):
+                raise ValueError(f"it is no function that makes an env, but {type(found).__name__}")
+            env = coopenv.make(found, **keywords).unwrapped
+            summary = None if found is None else coopenv.task_summary(found)
+        if task in coopenv.task_ids():  # It may have been registered with a summary of its own.
+            summary = coopenv.task_summary(task)
+        return cls(
+            task=name,
+            options={key: notation.plain(value) for key, value in given.items()},
+            summary=summary,
+            agents=len(env.possible_agents),
+            size=env.max_cycles * len(env.network.pairs()[0]),
+            files=[*map(Path, code.paths.values()), *user_code.files_among(given)],
+            library=records.library_digest(),
+            code=code,
+        )
+
+    @property
+    def name(self) -> str:
+        """What tables call it."""
+        return "your problem" if self.task is None else self.task
+
+    @contextmanager
+    def made(self) -> Iterator[coopenv.CoopEnv]:
+        """Gives a new env, perhaps wrapped."""
+        with importing(self.code):
+            task, options = self.code.load()
+            yield coopenv.make(task, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +119,12 @@ class Job:
     @property
     def libraries(self) -> list[str]:
         """The installed modules that its policy and its task import."""
-        return sorted(self.spec.code.modules.libraries | self.scenario.code.modules.libraries)
+        return sorted(self.spec.code.libraries | self.scenario.code.libraries)
 
     @contextmanager
     def opened(self) -> Iterator[tuple[coopenv.Policy, coopenv.CoopEnv]]:
         """Gives a new policy and its env, in this process."""
-        refuse_namesakes(self.spec.code, self.scenario.code)
+        user_code.refuse_namesakes(self.spec.code, self.scenario.code)
         with importing(self.spec.code, self.scenario.code):
             yield self.load()
 
@@ -88,6 +156,14 @@ class Job:
             "versions": records.versions(),
         }
         return records.Record.model_validate(played | fields)
+
+
+def _name(task: Task) -> str | None:
+    if not callable(task):
+        return task
+    inner = user_code.unwrapped(task)
+    name = getattr(inner, "__name__", type(inner).__name__)
+    return notation.spell_policy(name, task.keywords if isinstance(task, partial) else {})
 
 
 def _needs_default_messaging(policy: coopenv.Policy, env: coopenv.CoopEnv) -> bool:

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
 
@@ -20,6 +20,7 @@ from leaderboard.running.user_code import Code, put_on_path
 
 _CURVE_POINTS = 100
 _OWN_METRICS = {"regret", "worst_agent", "simple_regret", "messages", "scalars"}
+_READY: dict[str, coopenv.CoopEnv] = {}
 
 
 def play(job: Job) -> dict[str, Any]:
@@ -49,14 +50,14 @@ def import_library(name: str) -> None:
         importlib.import_module(name)
 
 
-@lru_cache(maxsize=1)
 def ready_env(code: Code) -> coopenv.CoopEnv | None:
     """Returns the env of a task of ours. A worker makes it once, and each fork gets a copy."""
-    if not code.is_ours:
-        return None
-    task, options = code.load()
-    with warnings.catch_warnings(action="ignore"):  # `Scenario.of` has shown them.
-        return coopenv.make(task, **options)
+    if code.is_ours and code.digest not in _READY:
+        _READY.clear()
+        task, options = code.load()
+        with warnings.catch_warnings(action="ignore"):  # `Scenario.of` has shown them.
+            _READY[code.digest] = coopenv.make(task, **options)
+    return _READY.get(code.digest)
 
 
 def outcome(

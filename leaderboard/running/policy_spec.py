@@ -13,7 +13,14 @@ import baselines
 import coopenv
 from leaderboard import notation
 from leaderboard.running.pickling import has_a_name
-from leaderboard.running.user_code import Code, importing, is_target, unwrapped, user_errors
+from leaderboard.running.user_code import (
+    Code,
+    files_among,
+    importing,
+    is_target,
+    unwrapped,
+    user_errors,
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +37,7 @@ class PolicySpec:
         reads_messages: false for one that declares that it needs no other agent's messages.
         is_baseline: whether it was named by a baseline's id.
         is_importable: whether others can run it from its target.
+        files: the user's modules, and the files that the parameters name.
     """
 
     target: str
@@ -41,6 +49,7 @@ class PolicySpec:
     reads_messages: bool
     is_baseline: bool
     is_importable: bool
+    files: list[Path]
     code: Code
 
     @classmethod
@@ -70,13 +79,9 @@ class PolicySpec:
                 reads_messages=_declares(built, "reads_messages"),
                 is_baseline=is_baseline,
                 is_importable=is_importable,
+                files=[*map(Path, code.paths.values()), *files_among(given)],
                 code=code,
             )
-
-    @property
-    def files(self) -> list[Path]:
-        """The user's sources, and the files that its parameters name."""
-        return list(map(Path, self.code.files))
 
     @contextmanager
     def built(self) -> Iterator[coopenv.Policy]:

@@ -24,7 +24,7 @@ import coopenv
 from leaderboard.running import worker
 from leaderboard.running.isolation import end_all
 from leaderboard.running.jobs import Job
-from leaderboard.running.modules import is_common
+from leaderboard.running.user_code import is_common
 
 # Each job with the fields of its record, as the runs finish. Closing it ends those that are left.
 Outcomes: TypeAlias = Generator[tuple[Job, dict[str, Any]], None, None]
@@ -44,8 +44,8 @@ class Pool:
 
     def __init__(self, size: int, memory: int | None = None, **settings: Any) -> None:
         self._size = size
-        self._scratch = Path(tempfile.mkdtemp(prefix="coopenv-"))
-        self._settings = settings | {"parent": os.getpid(), "scratch": self._scratch}
+        self.scratch = Path(tempfile.mkdtemp(prefix="coopenv-"))
+        self._settings = settings | {"parent": os.getpid(), "scratch": self.scratch}
         share = {"COOPENV_WORKERS": size, "COOPENV_MEMORY": (memory or 0) // size}
         self._variables = _VARIABLES | {k: os.environ.get(k, str(v)) for k, v in share.items()}
         self._places = threading.Semaphore(size)
@@ -83,7 +83,7 @@ class Pool:
                 while not (future.running() or future.done()):
                     time.sleep(0.001)
                 executor.shutdown(kill_workers=True)
-            end_all(self._scratch)
+            end_all(self.scratch)
 
     def _new_worker(self) -> Any:
         from joblib.externals import loky
@@ -159,6 +159,8 @@ def _play_on_dask(
             _POOLS[command] = Pool(size, host.memory_manager.memory_limit, **settings)
             threading.Thread(target=_close_after, args=(command, host.state), daemon=True).start()
         pool = _POOLS[command]
+    for code in job.spec.code, job.scenario.code:
+        code.copy_if_missing(Path(tempfile.mkdtemp(dir=pool.scratch)))
     return pool.play(job)
 
 

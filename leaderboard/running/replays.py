@@ -17,11 +17,11 @@ import numpy as np
 
 import coopenv
 from leaderboard.running import playing
-from leaderboard.running.jobs import Job
+from leaderboard.running.jobs import Claim, Job
 
 # Payloads are float32, and the order of a sum may differ between a group and a lone agent.
 _TOLERANCE = 1e-4
-_RULES = {
+_RULES: dict[Claim | None, str] = {
     "locality": (
         "An agent or a server may use only the briefing, the seed, and its own observations and "
         "packets, and act must accept any subset of the agents. The usual cause is a generator "
@@ -35,32 +35,21 @@ _Observations: TypeAlias = Mapping[str, coopenv.Observation]
 _Packets: TypeAlias = Mapping[str, Sequence[coopenv.Packet]]
 
 
-@dataclass(frozen=True)
-class _Transcript:
-    """An episode's record, and what is needed to replay it.
-
-    Attributes:
-        parties: the agents' names, and the server's if there are packets to send it.
-        moves: what each call of `talk` or `act` returned, pickled.
-    """
-
-    fields: dict[str, Any]
-    parties: list[str]
-    moves: list[bytes]
-
-
-def audit(job: Job, isolated: Callable[[Callable[[], Any]], Any]) -> dict[str, Any]:
+def audit(job: Job, isolated: Callable[[Callable[[], Any]], Any]) -> Any:
     """Returns the fields of an audited run. `isolated` calls a function in a new process."""
-    transcript: _Transcript = isolated(partial(_record, job))
-    if transcript.fields["status"] != "ok":
-        return transcript.fields
-    groups = [transcript.parties]
-    if job.audit == "locality":
-        groups = separating_groups(transcript.parties, np.random.default_rng(job.seed))
+    fields, parties, moves = isolated(partial(_record, job))
+    if fields["status"] != "ok":
+        return fields
+    silent = job.audit == "silence"
+    groups = [parties] if silent else separating_groups(parties, np.random.default_rng(job.seed))
+    among = "agents and server" if coopenv.SERVER in parties else "agents"
     for group in groups:
-        if fault := isolated(partial(_replay, job, transcript, group)):
-            return transcript.fields | {"reason": f"{fault}. {_RULES[str(job.audit)]}"}
-    return transcript.fields
+        if strayed := isolated(partial(_replay, job, moves, group)):
+            who, what = strayed
+            some = f"{len(group)} of the {len(parties)} {among}"
+            how = "the others' messages taken out" if silent else some
+            return fields | {"reason": f"{who}, replayed with {how}, {what}. {_RULES[job.audit]}"}
+    return fields
 
 
 def separating_groups(agents: Sequence[str], rng: np.random.Generator) -> list[list[str]]:
@@ -76,48 +65,43 @@ def separating_groups(agents: Sequence[str], rng: np.random.Generator) -> list[l
     return [group for group in groups if group]
 
 
-def _record(job: Job) -> _Transcript:
+def _record(job: Job) -> tuple[dict[str, Any], list[str], list[bytes]]:
+    """Returns the record's fields, the names of the agents and any server, and their moves."""
     policy, env = playing.prepare(job)
-    recorder = _Recorder(policy)
+    recorder = _Recorder(policy, [])
     fields = playing.outcome(env, recorder, job.seed, with_metrics=False)
     briefing = env.unwrapped.briefing
     has_server = briefing.server and briefing.messaging.mode == "packets"
     parties = [*briefing.agents, coopenv.SERVER] if has_server else list(briefing.agents)
-    return _Transcript(fields, parties, recorder.moves)
+    return fields, parties, recorder.moves
 
 
-def _replay(job: Job, transcript: _Transcript, group: list[str]) -> str:
-    """Returns how a new policy that sees only this group strays, if it does."""
+def _replay(job: Job, moves: list[bytes], group: list[str]) -> tuple[str, ...]:
+    """Returns who strays and how, if a new policy that sees only this group does."""
     policy, env = playing.prepare(job)
-    replayer = _Replayer(policy, transcript, group, silent=job.audit == "silence")
     try:
-        coopenv.play(env, replayer, job.seed)
+        coopenv.play(env, _Replayer(policy, moves[::-1], group, job.audit == "silence"), job.seed)
     except _Strayed as strayed:
-        return str(strayed)
-    return ""
+        return strayed.args
+    return ()
 
 
 class _Strayed(Exception):
-    """Ends a replay, and says how it differed."""
+    """Ends a replay, and says who differed and how."""
 
 
-class _StandIn:
-    """Takes a policy's place in `play`, and asks for the same messaging."""
+@dataclass
+class _Recorder:
+    """Takes a policy's place in `play`, and keeps what each `talk` and `act` returns, pickled."""
 
-    def __init__(self, policy: Any) -> None:
-        self.policy = policy
-        self.messaging = partial(coopenv.Messaging.needed_by, policy)
+    policy: Any
+    moves: list[bytes]
+
+    def messaging(self, num_arms: int, arm_dim: int) -> coopenv.Messaging:
+        return coopenv.Messaging.needed_by(self.policy, num_arms, arm_dim)
 
     def reset(self, briefing: coopenv.Briefing, seed: int | None = None) -> None:
         self.policy.reset(briefing, seed)
-
-
-class _Recorder(_StandIn):
-    """Keeps what the policy's agents and server did."""
-
-    def __init__(self, policy: Any) -> None:
-        super().__init__(policy)
-        self.moves: list[bytes] = []
 
     def talk(self, observations: _Observations, packets: _Packets) -> Any:
         return self._kept(self.policy.talk(observations, packets))
@@ -130,40 +114,32 @@ class _Recorder(_StandIn):
         return move
 
 
-class _Replayer(_StandIn):
+@dataclass
+class _Replayer(_Recorder):
     """Plays the recorded moves, and checks that a new policy repeats those of a group.
 
     The policy is shown only that group's observations and packets; if `silent`, only own samples.
     """
 
-    def __init__(
-        self, policy: Any, transcript: _Transcript, group: list[str], *, silent: bool
-    ) -> None:
-        super().__init__(policy)
-        self._moves = map(pickle.loads, transcript.moves)
-        self._round = 0
-        self._group = group
-        self._silent = silent
-        among = "agents and server" if coopenv.SERVER in transcript.parties else "agents"
-        self._how = f"with {len(group)} of the {len(transcript.parties)} {among}"
-        if silent:
-            self._how = "with the others' messages taken out"
+    group: list[str]
+    silent: bool
+    round: int = 0
 
     def talk(self, observations: _Observations, packets: _Packets) -> Any:
-        recorded = next(self._moves)
-        talkers = [name for name in packets if name in self._group]
-        heard = {name: [] if self._silent else packets[name] for name in talkers}
+        recorded = pickle.loads(self.moves.pop())
+        talkers = [name for name in packets if name in self.group]
+        heard = {name: [] if self.silent else packets[name] for name in talkers}
         try:
             sent = self.policy.talk(self._shown(observations), heard) if heard else {}
             strays = [n for n in talkers if not _same_packets(sent.get(n), recorded.get(n))]
         except Exception as error:
             self._fail("the policy", f"raised {error!r}")
-        if strays and not self._silent:
+        if strays and not self.silent:
             self._fail(strays[0], "sent other packets")
         return recorded
 
     def act(self, observations: _Observations) -> Any:
-        recorded = next(self._moves)
+        recorded = pickle.loads(self.moves.pop())
         shown = self._shown(observations)
         awake = [agent for agent, seen in shown.items() if np.all(seen.get("awake", 1))]
         try:
@@ -173,15 +149,15 @@ class _Replayer(_StandIn):
             self._fail("the policy", f"raised {error!r}")
         if strays:
             self._fail(strays[0], f"chose {actions[strays[0]]} and not {recorded[strays[0]]}")
-        self._round += 1
+        self.round += 1
         return recorded
 
     def _shown(self, observations: _Observations) -> dict[str, Any]:
-        agents = [name for name in self._group if name in observations]
-        return {agent: _copy(observations[agent], silent=self._silent) for agent in agents}
+        agents = [name for name in self.group if name in observations]
+        return {agent: _copy(observations[agent], silent=self.silent) for agent in agents}
 
     def _fail(self, who: str, what: str) -> NoReturn:
-        raise _Strayed(f"{who}, replayed {self._how}, {what} in round {self._round}")
+        raise _Strayed(who, f"{what} in round {self.round}")
 
 
 def _copy(observation: coopenv.Observation, *, silent: bool) -> dict[str, Any]:

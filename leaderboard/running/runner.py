@@ -88,9 +88,10 @@ def run_jobs(jobs: Sequence[Job], runner: Runner) -> list[Run]:
     store = None if runner.out is None else Store(runner.out)
     unique = {job.key: job for job in jobs}
     stored = {key: store.get(key) for key in unique} if store else {}
-    done = {k: record for k, record in stored.items() if record and _may_reuse(unique[k], runner)}
+    reusable = [] if runner.redo else [k for k in unique if runner.reuse or unique[k].is_ours]
+    done = {key: record for key in reusable if (record := stored.get(key))}
     todo = [job for key, job in unique.items() if key not in done]
-    for job in {(job.spec.code, job.scenario.code): job for job in todo}.values():
+    for job in {(job.spec, job.scenario): job for job in todo}.values():
         _refuse_bad_input(job)
     # These are the stored runs of the user's code that only `reuse` would have taken.
     earlier = set() if runner.redo else {job.key for job in todo if stored.get(job.key)}
@@ -113,13 +114,6 @@ def run_jobs(jobs: Sequence[Job], runner: Runner) -> list[Run]:
             _say(runner, _AFTER_STOP + (_AND_EARLIER.format(left) if left else ""))
         raise
     return [Run(job, done[job.key]) for job in jobs]
-
-
-def is_reused(job: Job, runner: Runner) -> bool:
-    """Returns whether the runner would take this job's record from the store."""
-    if runner.out is None or not _may_reuse(job, runner):
-        return False
-    return Store(runner.out).get(job.key) is not None
 
 
 def failures(runs: Iterable[Run]) -> list[Run]:
@@ -168,10 +162,6 @@ def _refuse_bad_input(job: Job) -> None:
     with left_to_the_run, warnings.catch_warnings(action="ignore"), job.opened() as (policy, env):
         env.reset(seed=job.seed)
         policy.reset(env.unwrapped.briefing, 0)
-
-
-def _may_reuse(job: Job, runner: Runner) -> bool:
-    return not runner.redo and (runner.reuse or job.is_ours)
 
 
 def _may_store(record: Record) -> bool:

@@ -6,12 +6,9 @@ It plays none itself. It imports the libraries once, and starts a new process fo
 import multiprocessing
 import os
 import sys
-import tempfile
 import threading
 import time
-import warnings
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,8 +20,7 @@ import coopenv
 from leaderboard.running import playing, records, replays
 from leaderboard.running.isolation import Failure, end_all, isolated
 from leaderboard.running.jobs import Job
-from leaderboard.running.modules import is_common
-from leaderboard.running.user_code import mentioned_tasks
+from leaderboard.running.user_code import Code, is_common
 
 
 def attempt(
@@ -38,11 +34,10 @@ def attempt(
         # Windows cannot fork, and macOS's system libraries may crash in a fork.
         method = start_method or ("fork" if sys.platform == "linux" else "spawn")
         if method == "fork" and all(map(_imports_safely, job.libraries)):
-            _warm_up(job)
+            _warm_up(job.scenario.code)
         else:
             method = "spawn"
         call = partial(isolated, start_method=method, timeout=timeout, scratch=scratch)
-        job = _with_its_files(job, scratch)
         fields: dict[str, Any] = (
             replays.audit(job, call) if job.audit else call(partial(playing.play, job))
         )
@@ -80,35 +75,15 @@ def _imports_safely(library: str) -> bool:
     return is_common(library) or before == (process.num_threads(), process.num_fds())
 
 
-def _warm_up(job: Job) -> None:
+def _warm_up(code: Code) -> None:
     """Does once, in our own code, what each fork would otherwise do again."""
-    code = job.scenario.code
-    # The run will meet any fault again, and report it.
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(Exception):  # The run will meet any fault again, and report it.
         _play_a_little()
         if playing.ready_env(code) is None:
-            for task in mentioned_tasks(code.pickled, code.modules):
-                _load_data(task)
+            playing.import_library("pandas")  # The user's task may build on a table.
 
 
 @cache
 def _play_a_little() -> None:
     env = coopenv.make("opposites-v0", max_cycles=10)
     playing.outcome(env, baselines.make("coop-kernel-ucb"), seed=0)
-
-
-@cache
-def _load_data(task: str) -> None:
-    coopenv.make(task)
-
-
-def _with_its_files(job: Job, scratch: Path) -> Job:
-    """Returns the job with copies of the user's modules, unless this machine has the same ones."""
-    if job.spec.code.modules.are_on_disk() and job.scenario.code.modules.are_on_disk():
-        return job
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-
-    def copied(part: Any) -> Any:
-        return replace(part, code=replace(part.code, modules=part.code.modules.copied_to(folder)))
-
-    return replace(job, spec=copied(job.spec), scenario=copied(job.scenario))

@@ -101,6 +101,7 @@ def test_only_our_own_code_is_reused_unasked(fixed, write):
     assert is_ours("kernel-ucb(beta=2)", action_kernel=coopenv.RBF(2))
     assert is_ours(task=None, problem=table, graph=None)
     assert not is_ours(fixed)
+    assert not is_ours(type("P", (), {"__module__": "__main__", "reset": print, "act": print}))
     assert not is_ours(task="task.py:make")
     assert not is_ours(action_kernel=lambda a, b: a @ b.T)
 

@@ -71,7 +71,8 @@ def job(write):
             write(f"{folder}/config.py", f"VALUE = {value}")
         return Job(PolicySpec.of("mine/agent.py:A"), Scenario.of("task/task.py:make_env"), 0)
 
-    return job
+    yield job
+    sys.modules.pop("config", None)
 
 
 def arms(job):
@@ -84,13 +85,14 @@ def first_arm(policy):
 
 
 @pytest.mark.parametrize("how", IMPORTS)
-def test_a_policy_gets_the_helper_beside_its_file_and_the_session_keeps_none(how, write):
+def test_a_policy_gets_the_helper_beside_its_file(how, write):
     write("mine/agent.py", IMPORTS[how] + AGENT)
     write("mine/middle.py", "import config")
     write("mine/config.py", "VALUE = 7")
     write("config.py", "VALUE = 2")
     assert first_arm("mine/agent.py:A") == 7
-    assert not {"agent", "middle", "config"} & sys.modules.keys()
+    assert not {"agent", "middle"} & sys.modules.keys()
+    assert bool(sys.modules.pop("config", None)) == (how == "by name")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_a_task_and_a_policy_may_share_a_helper(write):
     assert arms(Job(PolicySpec.of("agent:A"), Scenario.of("task/task.py:make_env"), 0)) == [2, 2]
 
 
-@pytest.mark.parametrize("name", ["random", "numpy", "baselines", "my agent", "agent.v2"])
+@pytest.mark.parametrize("name", ["random", "test", "numpy", "baselines", "my agent", "agent.v2"])
 def test_a_file_may_have_any_name(name, write):
     write(f"{name}.py", "import random, numpy\ndef value(): return random.randint(1, 1)" + AGENT)
     assert first_arm(f"{name}.py:A") == 1
@@ -161,10 +163,11 @@ def test_an_annotation_may_name_what_is_not_defined():
 def test_a_library_on_the_path_is_not_the_users_code(write, folder, monkeypatch):
     write("target/lib/__init__.py", "")
     write("target/lib-1.dist-info/RECORD", "lib/__init__.py,,\n")
-    write("target/loose.py", "")
+    write("elsewhere/loose.py", "")
+    monkeypatch.syspath_prepend(folder / "elsewhere")
     write("agent.py", "import lib, loose\ndef value(): return 0" + AGENT)
     monkeypatch.syspath_prepend(folder / "target")
-    modules = PolicySpec.of("agent.py:A").code.modules
+    modules = PolicySpec.of("agent.py:A").code
     del sys.modules["lib"]
     assert sorted(modules.paths) == ["agent", "loose"] and "lib" in modules.libraries
 
