@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baselines.fitted.batches import scores as spread_scores
+from baselines.fitted import spread_scores
 from baselines.gp import memory
 from baselines.gp.model import Model, ModelOptions
 from baselines.gp.sharing import Posteriors

@@ -1,11 +1,12 @@
-"""A training subset under a prior: its marginal likelihood, and the terms of Newton's method.
+"""The marginal likelihood of a training set, and its derivatives in the hyperparameters.
 
-With K the rewards' covariance, noise included, P = K^-1 and a = P y:
+With K the rewards' covariance, noise included, alpha = K^-1 y and dK_i = dK / d theta_i:
 
-    the log likelihood's gradient along dK_i = (a' dK_i a - trace(P dK_i)) / 2
-    its curvature, about                     = (dK_i a)' P (dK_j a) / 2
+    gradient_i   = (alpha' dK_i alpha - trace(K^-1 dK_i)) / 2
+    curvature_ij = (dK_i alpha)' K^-1 (dK_j alpha) / 2
 
-The last is the "average information": it is never negative, and needs no product of two matrices.
+The curvature is the "average information". It stands in for minus the Hessian, is never negative,
+and needs no product of two (n, n) matrices.
 """
 
 from functools import cached_property
@@ -18,68 +19,61 @@ from baselines.gp.prior import Prior
 from baselines.gp.samples import Samples
 from coopenv import FloatArray
 
-# Squared innovations average 1 under the right prior. Up to this, they raise no alarm.
-_ORDINARY = 1.5
+# Squared innovations average 1 under the right prior. Only what exceeds this counts as misfit.
+_ALLOWANCE = 1.5
+# Under the right prior, `Fit.misfit` passes this about once in a hundred times.
+ALARM = 15.0
 
 
 class Derivatives(NamedTuple):
-    """All that is needed of k matrices dK_i: trace(P dK_i), (k,), and dK_i a, (n, k)."""
+    """What is needed of k matrices dK_i: trace(K^-1 dK_i), (k,), and dK_i alpha, (n, k)."""
 
     traces: FloatArray
     products: FloatArray
 
-    def with_sum(self) -> "Derivatives":
-        """Returns these after one more, along which all k parameters move together."""
-        return Derivatives(*(np.concatenate([a.sum(-1, keepdims=True), a], -1) for a in self))
+    def through(self, jacobian: FloatArray) -> "Derivatives":
+        """Applies the chain rule. `jacobian` is that of these k parameters in m others, (k, m)."""
+        return Derivatives(self.traces @ jacobian, self.products @ jacobian)
 
 
 class Fit(MarginalLikelihood):
-    """The marginal likelihood of samples under a prior, with the covariance kept in its parts.
+    """The marginal likelihood of n samples under a prior, with the covariance kept in its parts.
 
     Attributes:
-        correlation: K_x between the samples, with time's effect, (n, n).
+        correlation: K_x between the samples, with the effect of time, (n, n).
         signal: that times K_z.
         noise: each sample's noise variance, (n,).
-        newton_cache: where the optimiser keeps the gradient and curvature here.
     """
 
-    newton_cache: tuple[FloatArray, FloatArray] | None = None
-
-    def __init__(
-        self, samples: Samples, prior: Prior, correlation: FloatArray | None = None
-    ) -> None:
-        self.samples, self.prior, self.noise = samples, prior, prior.noise(samples)
-        self.correlation = prior.correlation(samples) if correlation is None else correlation
+    def __init__(self, samples: Samples, prior: Prior) -> None:
+        self.samples = samples
+        self.prior = prior
+        self.correlation = prior.correlation(samples)
         self.signal = self.correlation * prior.between(samples, prior.similarity)
+        self.noise = prior.noise(samples)
         covariance = self.signal + np.diag(self.noise)
         if prior.intercepts is not None:
             covariance += prior.between(samples, prior.intercepts) * prior.same_epoch(samples)
         super().__init__(samples.y, covariance)
 
-    def under(self, prior: Prior) -> "Fit":
-        """Returns the same samples under another prior."""
-        same = all(
-            getattr(prior, name) == getattr(self.prior, name)
-            for name in ("kernel", "forget", "change_points")
-        )
-        return Fit(self.samples, prior, self.correlation if same else None)
-
     @property
-    def residual_statistic(self) -> float:
-        """A CUSUM: by how much the last squared innovations exceed 1.5 each, over the worst run."""
-        return float(np.cumsum(self.innovations[::-1] ** 2 - _ORDINARY).max())
+    def misfit(self) -> float:
+        """A CUSUM statistic, which is large if the latest rewards are badly predicted."""
+        return float(np.cumsum(self.innovations[::-1] ** 2 - _ALLOWANCE).max())
 
     @cached_property
     def senders(self) -> FloatArray:
-        """One where a sample is a sender's, (n, s)."""
+        """Each sample's sender, one-hot, (n, s)."""
         return np.eye(len(self.prior.senders))[self.prior.positions(self.samples)]
 
     def along(self, *changes: FloatArray) -> Derivatives:
-        """Returns the derivatives along these dK, each (n, n)."""
-        traces = [np.vdot(self.precision, change) for change in changes]
-        return Derivatives(np.array(traces), np.column_stack([dK @ self.alpha for dK in changes]))
+        """Returns the derivatives for these dK, each (n, n)."""
+        traces = [np.vdot(self.precision, dK) for dK in changes]
+        products = [dK @ self.alpha for dK in changes]
+        return Derivatives(np.array(traces), np.column_stack(products))
 
-    def newton_terms(self, derivatives: list[Derivatives]) -> tuple[FloatArray, FloatArray]:
-        """Returns the gradient, (k,), and the curvature, (k, k), over all these derivatives."""
-        traces, products = (np.hstack(parts) for parts in zip(*derivatives, strict=True))
+    def gradient_and_curvature(self, parts: list[Derivatives]) -> tuple[FloatArray, FloatArray]:
+        """Returns them for all these parameters together: (k,) and (k, k)."""
+        traces = np.hstack([part.traces for part in parts])
+        products = np.hstack([part.products for part in parts])
         return (self.alpha @ products - traces) / 2, products.T @ self.precision @ products / 2

@@ -6,78 +6,84 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from baselines.fitted.fit import Derivatives, Fit
-from baselines.fitted.kernels import Mahalanobis, WithNugget, arm_keys
+from baselines.fitted.kernels import Mahalanobis, WithNugget, equal_rows
 from baselines.fitted.optimiser import Block
 from baselines.gp.prior import Prior
 from coopenv import RBF, FloatArray, Matern
 
-# A metric has d (d - 1) / 2 parameters, so it is fitted only up to so many coordinates.
+# A full metric has d (d - 1) / 2 more parameters, so it is fitted only up to this d.
 _METRIC_DIM = 20
 
 
 class LengthScales:
-    """The arms, in units of the told length scales, are multiplied by the matrix exp(-A).
+    """The arms, in units of the briefing's length scales, are multiplied by the matrix exp(-A).
 
-    A is symmetric, and has three blocks: a multiple of the identity, which moves all length scales
-    at once; the diagonal, which gives ARD length scales; and the rest, which turns them from the
-    axes. A direction with a large eigenvalue drops out, so the metric tends to a low rank.
+    A is symmetric, and is the sum of three blocks. A multiple of the identity moves all length
+    scales at once. A diagonal gives each coordinate its own (ARD). The entries off the diagonal
+    make a full metric, in which a direction with a large eigenvalue of A drops out.
     """
 
     def __init__(self, kernel: RBF | Matern, d: int) -> None:
-        self._kernel, self._d = kernel, d
+        self._kernel = kernel
+        self._d = d
         self._pairs = np.triu_indices(d if d <= _METRIC_DIM else 0, k=1)
-        turns = len(self._pairs[0])
-        self.blocks = [Block(1, sd=1.0), Block(d, sd=1.0)] + [
-            Block(turns, sd=0.4, by_trial=True)
-        ] * (turns > 0)
+        self.blocks = [Block(1, sd=1.0), Block(d, sd=1.0)]
+        if num_pairs := len(self._pairs[0]):
+            self.blocks.append(Block(num_pairs, sd=0.4, quadratic=False))
 
     def apply(self, prior: Prior, theta: FloatArray) -> Prior:
-        kernel, d = self._kernel, self._d
-        if not theta[1 + d :].any():
-            scales = kernel.lengthscale * np.exp(theta[0] + theta[1 : 1 + d])
-            return prior.replace(kernel=replace(kernel, lengthscale=scales))
+        kernel = self._kernel
         logs, U = self._eigen(theta)
+        if not theta[1 + self._d :].any():
+            scales = kernel.lengthscale * np.exp(logs)
+            return prior.replace(kernel=replace(kernel, lengthscale=scales))
         W = U * np.exp(-logs) / np.reshape(kernel.lengthscale, (-1, 1))
         return prior.replace(kernel=Mahalanobis(replace(kernel, lengthscale=1.0), W))
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        """Works in A's eigenvectors. There, along entry (i, j), dK is W (x_i - x_i')(x_j - x_j').
-
-        Multiplying that out leaves only products with W.
-        """
-        kernel, (logs, U) = self._kernel, self._eigen(theta)
+        kernel, d = self._kernel, self._d
+        logs, U = self._eigen(theta)
         x = (fit.samples.x / kernel.lengthscale) @ (U * np.exp(-logs))
         x -= x.mean(axis=0)
-        W = fit.signal if isinstance(kernel, RBF) else fit.signal * _decay(x, kernel.nu)
-        i, j = (np.concatenate([np.arange(self._d), side]) for side in self._pairs)
-        a, PW, both = fit.alpha[:, None], fit.precision * W, x[:, i] * x[:, j]
-        traces = 2 * (PW.sum(axis=0) @ both - (x.T @ PW @ x)[i, j])
-        Wxa = W @ (x * a)
-        products = both * (W @ a) - x[:, i] * Wxa[:, j] - x[:, j] * Wxa[:, i] + W @ (both * a)
-        # The Jacobian of those entries in A's own, by the Daleckii-Krein formula.
+        i, j = (np.concatenate([np.arange(d), side]) for side in self._pairs)
+
+        # In A's eigenvectors, entry (i, j) has dK = W (x_i - x_i') (x_j - x_j'). Multiplying out
+        # the brackets leaves only products with W, so no dK is ever formed.
+        W = fit.signal if isinstance(kernel, RBF) else fit.signal * _matern_decay(x, kernel.nu)
+        alpha = fit.alpha[:, None]
+        xx = x[:, i] * x[:, j]
+        PW = fit.precision * W
+        traces = 2 * (PW.sum(axis=0) @ xx - (x.T @ PW @ x)[i, j])
+        Wxa = W @ (x * alpha)
+        products = xx * (W @ alpha) - x[:, i] * Wxa[:, j] - x[:, j] * Wxa[:, i] + W @ (xx * alpha)
+
+        # The Daleckii-Krein formula for the derivative of exp leads back to A's own entries.
         gap = np.abs(logs[i] - logs[j]) + 1e-9
-        twice = np.where(i == j, 1.0, 2.0)
-        turned = U[i][:, i] * U[j][:, j] + U[j][:, i] * U[i][:, j]
-        J = (turned * twice[:, None] / 2 * twice * np.sinh(gap) / gap).T
-        traces, products, d = traces @ J, products @ J, self._d
-        whole = np.column_stack([products[:, :d].sum(axis=1), products])
-        return Derivatives(np.append(traces[:d].sum(), traces), whole)
+        count = np.where(i == j, 1.0, 2.0)  # An entry off the diagonal stands in A twice.
+        rotation = (U[i][:, i] * U[j][:, j] + U[j][:, i] * U[i][:, j]) / 2
+        jacobian = (rotation * np.outer(count, count * np.sinh(gap) / gap)).T
+        identity = jacobian[:, :d].sum(axis=1)
+        return Derivatives(traces, products).through(np.column_stack([identity, jacobian]))
 
     def _eigen(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        diagonal, turns = theta[0] + theta[1 : 1 + self._d], theta[1 + self._d :]
-        if not turns.any():
+        """Returns A's eigenvalues and eigenvectors. Those of a diagonal A keep the axes' order."""
+        diagonal = theta[0] + theta[1 : 1 + self._d]
+        off_diagonal = theta[1 + self._d :]
+        if not off_diagonal.any():
             return diagonal, np.eye(self._d)
         A = np.diag(diagonal)
-        A[self._pairs] = turns
+        A[self._pairs] = off_diagonal
         return np.linalg.eigh(A, UPLO="U")
 
 
-def _decay(x: FloatArray, nu: float) -> FloatArray:
+def _matern_decay(x: FloatArray, nu: float) -> FloatArray:
     """Returns -2 d log k / d |x - x'|^2 for Matérn's k of length scale 1. RBF's is 1."""
     r = np.sqrt(2 * nu) * cdist(x, x)
     if nu == 0.5:
         return np.asarray(1 / np.where(r > 0, r, np.inf))
-    return np.asarray(3 / (1 + r) if nu == 1.5 else 5 * (1 + r) / (3 + 3 * r + r**2))
+    if nu == 1.5:
+        return np.asarray(3 / (1 + r))
+    return np.asarray(5 * (1 + r) / (3 + 3 * r + r**2))
 
 
 class Nugget:
@@ -94,42 +100,70 @@ class Nugget:
         return prior.replace(kernel=WithNugget(prior.kernel, float(self.unit * np.expm1(theta[0]))))
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        keys = arm_keys(fit.samples.x)
-        same = fit.signal * (keys[:, None] == keys) / (1 + self.unit * np.expm1(theta[0]))
-        return fit.along(self.unit * np.exp(theta[0]) * same)
+        same_arm = equal_rows(fit.samples.x, fit.samples.x)
+        rate = self.unit * np.exp(theta[0]) / (1 + self.unit * np.expm1(theta[0]))
+        return fit.along(rate * fit.signal * same_arm)
 
 
 class Noise:
-    """Sender u's noise variance, plus a floor, is the told one's times exp(theta_0 + theta_u).
+    """Sender u's noise variance, plus an offset, is multiplied by exp(theta_0 + theta_u).
 
-    With the floor, a variance that is told to be near 0 can rise in a few steps. None falls below
-    the lesser of the floor and the told one.
+    The offset lets a variance that starts near 0 rise in a few steps. No variance falls below both
+    the offset and its start.
 
     Args:
-        told: the prior.
-        two_valued: whether rewards are. They then vary least at the best arms, which are played
-            most, so the noise is one number that is never lowered.
+        start: the prior at theta = 0.
+        binary: whether rewards have just two values. They then vary least at the best arms, which
+            are played most, so their noise is one number that is never lowered.
     """
 
-    def __init__(self, told: Prior, *, two_valued: bool) -> None:
-        self._floor, s = 0.003 * float(told.similarity.max()), len(told.senders)
-        self._least = np.minimum(told.noise_variance, self._floor)
-        self.blocks = [Block(1, sd=1.5, lowest=0.0 if two_valued else -np.inf)]
-        # A sender whose F merely varies more must not pass for a noisy one, hence the threshold.
-        self.blocks += [Block(s, sd=1.5, threshold=10.0)] * (s > 1 and not two_valued)
+    def __init__(self, start: Prior, *, binary: bool) -> None:
+        s = len(start.senders)
+        self._offset = 0.003 * float(start.similarity.max())
+        self._least = np.minimum(start.noise_variance, self._offset)
+        self.blocks = [Block(1, sd=1.5, lowest=0.0 if binary else -np.inf)]
+        self._jacobian = np.ones((s, 1))
+        if s > 1 and not binary:
+            # The threshold is high, lest a sender whose F merely varies more pass for a noisy one.
+            self.blocks.append(Block(s, sd=1.5, threshold=10.0))
+            self._jacobian = _common_and_own(s)
 
     def apply(self, prior: Prior, theta: FloatArray) -> Prior:
-        factor = np.exp(theta[0] + (theta[1:] if len(theta) > 1 else 0))
-        variance = (prior.noise_variance + self._floor) * factor - self._floor
+        factor = np.exp(self._jacobian @ theta)
+        variance = (prior.noise_variance + self._offset) * factor - self._offset
         return prior.replace(noise_variance=np.maximum(variance, self._least))
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        change = (fit.noise + self._floor / fit.samples.weight)[:, None] * fit.senders
-        traces, products = np.diagonal(fit.precision) @ change, change * fit.alpha[:, None]
+        diagonals = (fit.noise + self._offset / fit.samples.weight)[:, None] * fit.senders
+        traces = np.diagonal(fit.precision) @ diagonals
+        products = diagonals * fit.alpha[:, None]
         # At its least, a variance cannot follow a gradient that points down.
-        stuck = (fit.prior.noise_variance <= self._least) & (fit.alpha @ products < traces)
-        each = Derivatives(traces * ~stuck, products * ~stuck).with_sum()
-        return Derivatives(*(part[..., : len(theta)] for part in each))
+        moves = (fit.prior.noise_variance > self._least) | (fit.alpha @ products >= traces)
+        return Derivatives(traces, products).through(moves[:, None] * self._jacobian)
+
+
+class OutputScales:
+    """Sender u's function is multiplied by exp(theta_0 + theta_u)."""
+
+    def __init__(self, num_senders: int) -> None:
+        self.blocks = [Block(1, sd=0.7), Block(num_senders, sd=0.5)]
+        self._jacobian = _common_and_own(num_senders)
+
+    def apply(self, prior: Prior, theta: FloatArray) -> Prior:
+        scale = np.exp(self._jacobian @ theta)
+        return prior.replace(similarity=prior.similarity * np.outer(scale, scale))
+
+    def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
+        # For sender u, dK is the signal's rows that are u's plus its columns that are.
+        columns = fit.signal @ (fit.senders * fit.alpha[:, None])
+        rows = fit.senders * columns.sum(axis=1, keepdims=True)
+        traces = 2 * np.vecdot(fit.precision, fit.signal) @ fit.senders
+        return Derivatives(traces, rows + columns).through(self._jacobian)
+
+
+def _common_and_own(s: int) -> FloatArray:
+    """Returns the matrix that takes theta to each sender's theta_0 + theta_u, (s, 1 + s)."""
+    return np.column_stack([np.ones(s), np.eye(s)])
 
 
 @dataclass(frozen=True)
@@ -144,12 +178,12 @@ class Intercepts:
         return prior.replace(intercepts=own if prior.intercepts is None else own + prior.intercepts)
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        same = fit.senders @ fit.senders.T * fit.prior.same_epoch(fit.samples)
-        return fit.along(self.unit * np.exp(theta[0]) * same)
+        same_sender = fit.senders @ fit.senders.T * fit.prior.same_epoch(fit.samples)
+        return fit.along(self.unit * np.exp(theta[0]) * same_sender)
 
 
 class Drift:
-    """TV-GP-UCB's eps: -log(1 - forget) is the told rate plus `unit` (exp(theta) - 1)."""
+    """TV-GP-UCB's time kernel. Its rate, -log(1 - forget), grows by `unit` (exp(theta) - 1)."""
 
     unit = 0.01
     blocks = (Block(1, sd=1.5, lowest=0.0),)
@@ -159,51 +193,32 @@ class Drift:
         return prior.replace(forget=float(1 - kept))
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        ages = np.abs(fit.samples.round[:, None] - fit.samples.round)
-        return fit.along(fit.signal * ages * (-self.unit * np.exp(theta[0]) / 2))
+        lags = np.abs(fit.samples.round[:, None] - fit.samples.round)
+        return fit.along(-self.unit * np.exp(theta[0]) / 2 * lags * fit.signal)
 
 
 class Sharing:
-    """Averages K_z, ones and the identity, with the weights 1 and `unit` (exp(theta_i) - 1).
+    """K_z is averaged with all ones and the identity, whose weights are `unit` (exp(theta) - 1).
 
-    The last two are scaled to K_z's diagonal, so no agent's variance changes.
+    Those two are scaled to K_z's diagonal, so no agent's variance changes.
     """
 
     unit = 0.2
-    blocks = (Block(1, sd=2.0, lowest=0.0),) * 2
+    blocks = (Block(1, sd=2.0, lowest=0.0), Block(1, sd=2.0, lowest=0.0))
 
     def apply(self, prior: Prior, theta: FloatArray) -> Prior:
-        (a, b), (common, own) = self.unit * np.expm1(theta), _extremes(prior.similarity)
-        return prior.replace(similarity=(prior.similarity + a * common + b * own) / (1 + a + b))
+        a, b = self.unit * np.expm1(theta)
+        ones, identity = _extremes(prior.similarity)
+        return prior.replace(similarity=(prior.similarity + a * ones + b * identity) / (1 + a + b))
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        K_z, rates = fit.prior.similarity, np.exp(theta) / (1 / self.unit + np.expm1(theta).sum())
-        changes = (rate * (end - K_z) for rate, end in zip(rates, _extremes(K_z), strict=True))
+        K_z = fit.prior.similarity
+        rates = np.exp(theta) / (1 / self.unit + np.expm1(theta).sum())
+        changes = [rate * (end - K_z) for rate, end in zip(rates, _extremes(K_z), strict=True)]
         return fit.along(*(fit.correlation * fit.prior.between(fit.samples, dK) for dK in changes))
 
 
 def _extremes(K_z: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Returns the K_z of identical agents and that of unrelated ones, with this one's diagonal."""
     scale = np.sqrt(np.diagonal(K_z))
     return np.outer(scale, scale), np.diag(scale**2)
-
-
-@dataclass(frozen=True)
-class OutputScales:
-    """Sender u's function is multiplied by exp(theta_0 + theta_u)."""
-
-    num_senders: int
-
-    @property
-    def blocks(self) -> list[Block]:
-        return [Block(1, sd=0.7), Block(self.num_senders, sd=0.5)]
-
-    def apply(self, prior: Prior, theta: FloatArray) -> Prior:
-        scale = np.exp(theta[0] + theta[1:])
-        return prior.replace(similarity=prior.similarity * np.outer(scale, scale))
-
-    def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        """Along theta_u, dK is the signal's rows that are u's plus its columns that are."""
-        by_sender = fit.signal @ (fit.senders * fit.alpha[:, None])
-        traces = 2 * np.vecdot(fit.precision, fit.signal) @ fit.senders
-        products = by_sender + fit.senders * by_sender.sum(axis=1)[:, None]
-        return Derivatives(traces, products).with_sum()

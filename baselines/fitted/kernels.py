@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from coopenv import RBF, FloatArray, Kernel, Matern
+from baselines.gp.samples import repeats
+from coopenv import RBF, BoolArray, FloatArray, Kernel, Matern
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +23,6 @@ class Mahalanobis:
         return self.kernel.diagonal(A)
 
 
-def arm_keys(arms: FloatArray) -> FloatArray:
-    """Returns a number for each row, which is equal only for equal rows."""
-    return np.asarray((arms * np.sin(np.arange(1.0, arms.shape[1] + 1))).sum(axis=1))
-
-
 @dataclass(frozen=True)
 class WithNugget:
     """k(a, b) = kernel(a, b), plus `nugget` where a equals b."""
@@ -36,9 +32,15 @@ class WithNugget:
 
     def __call__(self, A: FloatArray, B: FloatArray) -> FloatArray:
         K = self.kernel(A, B)
-        K[arm_keys(A)[:, None] == arm_keys(B)] += self.nugget
+        K[equal_rows(A, B)] += self.nugget
         return K
 
     def diagonal(self, A: FloatArray) -> FloatArray:
         """Returns k(a, a)."""
         return self.kernel.diagonal(A) + self.nugget
+
+
+def equal_rows(A: FloatArray, B: FloatArray) -> BoolArray:
+    """Returns whether each row of A equals each row of B, (n, m)."""
+    _, kind, _ = repeats(np.vstack([A, B]))
+    return np.asarray(kind[: len(A), None] == kind[len(A) :])

@@ -1,11 +1,15 @@
-"""Finds the most probable hyperparameters, and leaves the briefing only on clear evidence.
+"""Finds the most probable hyperparameters by Newton's method.
 
-A hyperparameter has parameters theta that are 0 at the briefing, with a normal prior about that.
-They come in blocks, such as "all the length scales at once". A block stays at 0 until its log Bayes
-factor, by Laplace's approximation, passes its threshold. Newton's method then moves it.
+The parameters theta are 0 at the briefing's values, and have a normal hyperprior about that. They
+come in blocks, such as the ARD length scales. A block stays at 0 unless the data favour freeing it:
+its log Bayes factor must pass a threshold. By Laplace's approximation, that factor is what the
+block gains in log posterior less its log Occam factor, which is half the log determinant of the
+curvature.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,35 +17,40 @@ from scipy.linalg import lapack
 
 from baselines.fitted.fit import Derivatives, Fit
 from baselines.gp.prior import Prior
+from baselines.gp.samples import Samples
 from coopenv import BoolArray, FloatArray
 
-# No step is taken for less than this in log probability, and none moves a parameter further.
-_WORTH_A_STEP, _LONGEST_STEP = 1.0, 1.5
-# Parameters stay within this many of their prior's standard deviations.
+# Newton steps in one fit. The next fit goes on from where this one ends.
+_STEPS = 6
+# A step must promise this much in log posterior.
+_LEAST_GAIN = 1.0
+# No parameter moves further than this in one step.
+_LONGEST_STEP = 1.5
+# Parameters stay within this many of their hyperprior's standard deviations.
 _REACH = 8.0
-# A step that promises this much is far from the maximum, and counts only as this share of one.
-_FAR, _FAR_SHARE = 50.0, 0.25
-# A fitted noise variance is at least this share of any agent's, or rounding would outweigh it.
+# A noise variance is at least this share of the signal's, or rounding would outweigh it.
 _LEAST_NOISE = 1e-7
+# The curvature's diagonal is raised by this share, so that rounding leaves it positive definite.
+_JITTER = 1e-9
 
 
 class Block(NamedTuple):
-    """Some parameters that are freed together.
+    """Parameters that are freed together.
 
     Attributes:
         size: how many.
-        sd: their prior's standard deviation.
+        sd: their hyperprior's standard deviation.
         lowest: the least that they may be.
         threshold: the log Bayes factor at which they are freed.
-        by_trial: whether the likelihood is too far from quadratic in them for a prediction of
-            their Bayes factor. They are then tried last, and judged where that ends.
+        quadratic: whether Newton's method predicts their gain well. If not, they are fitted on
+            trial, and judged by the gain that they reach.
     """
 
     size: int
     sd: float
     lowest: float = -np.inf
     threshold: float = 3.0
-    by_trial: bool = False
+    quadratic: bool = True
 
 
 class Hyperparameter(Protocol):
@@ -55,144 +64,169 @@ class Hyperparameter(Protocol):
         """Returns the prior with these parameters in force."""
 
     def derivatives(self, fit: Fit, theta: FloatArray) -> Derivatives:
-        """Returns the derivatives along each parameter, where `fit.prior` has them in force."""
+        """Returns the derivatives in each parameter, where `fit.prior` has them in force."""
 
 
-class Optimiser:
-    """Works on the parameters of several hyperparameters, end to end."""
+class Family:
+    """The priors that some hyperparameters make of the prior `start`, one for each theta.
 
-    def __init__(self, hyperparameters: Sequence[Hyperparameter]) -> None:
-        blocks = [block for one in hyperparameters for block in one.blocks]
-        self._block = np.arange(len(blocks)).repeat([block.size for block in blocks] or 0)
-        self._sd = np.array([block.sd for block in blocks])[self._block]
-        self._thresholds = np.array([block.threshold for block in blocks])
-        self._by_trial = np.array([block.by_trial for block in blocks], dtype=bool)
-        lowest = np.array([block.lowest for block in blocks])[self._block]
-        self._bounds = np.maximum(lowest, -_REACH * self._sd), _REACH * self._sd
-        ends = np.cumsum([0] + [sum(block.size for block in one.blocks) for one in hyperparameters])
-        self._parts = [(one, slice(*ends[i : i + 2])) for i, one in enumerate(hyperparameters)]
-        self.size = len(self._block)
+    Attributes:
+        blocks: all the hyperparameters' blocks, end to end.
+        block_of: the index of each parameter's block.
+        sd: each parameter's.
+    """
 
-    def prior(self, told: Prior, theta: FloatArray) -> Prior:
-        """Returns the told prior with theta in force."""
-        for hyperparameter, place in self._parts:
-            if theta[place].any():
-                told = hyperparameter.apply(told, theta[place])
-        signal = told.similarity.max() * (1 + getattr(told.kernel, "nugget", 0.0))
-        signal += 0 if told.intercepts is None else told.intercepts.max()
-        return told.replace(noise_variance=np.maximum(told.noise_variance, _LEAST_NOISE * signal))
+    def __init__(self, start: Prior, hyperparameters: Sequence[Hyperparameter]) -> None:
+        self.start = start
+        self._hyperparameters = hyperparameters
+        sizes = [sum(block.size for block in one.blocks) for one in hyperparameters]
+        self._ranges = list(pairwise(accumulate(sizes, initial=0)))
+        self.blocks = [block for one in hyperparameters for block in one.blocks]
+        self.block_of = np.array([i for i, one in enumerate(self.blocks) for _ in range(one.size)])
+        self.sd = np.array([self.blocks[i].sd for i in self.block_of])
+        self.highest = _REACH * self.sd
+        self.lowest = np.maximum([self.blocks[i].lowest for i in self.block_of], -self.highest)
 
-    def newton_terms(self, fit: Fit, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Returns the log likelihood's gradient and curvature at theta."""
-        return fit.newton_terms([one.derivatives(fit, theta[place]) for one, place in self._parts])
+    def split(self, theta: FloatArray) -> list[tuple[Hyperparameter, FloatArray]]:
+        """Returns each hyperparameter with its own parameters."""
+        own = [theta[start:stop] for start, stop in self._ranges]
+        return list(zip(self._hyperparameters, own, strict=True))
 
-    def log_posterior(self, fit: Fit, theta: FloatArray) -> float:
-        """Returns the log likelihood plus theta's log prior, but for a constant."""
-        return fit.value - float(np.sum((theta / self._sd) ** 2)) / 2
-
-    def maximise(
-        self, told: Prior, fit: Fit, theta: FloatArray, *, steps: float
-    ) -> tuple[Fit, FloatArray]:
-        """Returns the best point within about `steps` Newton steps of theta, at which `fit` is."""
-        best = self._newton_steps(told, fit, theta, steps)
-        for block in np.flatnonzero(self._by_trial & ~self._freed(best.theta)).tolist():
-            gain, occam = self._evidence(best, block)
-            if gain > occam / 2 + self._thresholds[block]:
-                start = np.where(self._block == block, 1e-9, best.theta)
-                tried = self._newton_steps(told, best.fit, start, steps)
-                cost = self._evidence(tried, block)[1] + self._thresholds[block]
-                if tried.height - cost > self.log_posterior(best.fit, best.theta):
-                    best = tried
-        return best.fit, best.theta
-
-    def _newton_steps(self, told: Prior, fit: Fit, theta: FloatArray, steps: float) -> "_Point":
-        """Returns the best point on the way, less the cost of the blocks freed to reach it."""
-        best, penalty = _Point(fit, theta, self.log_posterior(fit, theta)), 0.0
-        while steps > 0 and self.size:
-            step, gain, cost = self._step(*self._scaled_terms(fit, theta), theta)
-            if gain - cost < _WORTH_A_STEP or not (
-                end := self._line_search(told, fit, theta, step)
-            ):
-                break
-            (fit, theta), penalty = end, penalty + cost
-            steps -= _FAR_SHARE if gain > _FAR else 1
-            if (height := self.log_posterior(fit, theta) - penalty) > best.height + _WORTH_A_STEP:
-                best = _Point(fit, theta, height)
-        return best
-
-    def _evidence(self, point: "_Point", block: int) -> tuple[float, float]:
-        """Returns what this block adds to the predicted gain and to the log Occam factor."""
-        g, H = self._scaled_terms(point.fit, point.theta)
-        free, its = self._freed(point.theta)[self._block], self._block == block
-        both, without = _newton(g, H, free | its), _newton(g, H, free & ~its)
-        return both.gain - without.gain, both.occam - without.occam
-
-    def _scaled_terms(self, fit: Fit, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Returns the log posterior's gradient and curvature, with each sd as its unit."""
-        if fit.newton_cache is None:
-            fit.newton_cache = self.newton_terms(fit, theta)
-        gradient, curvature = fit.newton_cache
-        H = curvature * np.outer(self._sd, self._sd)
-        H.flat[:: self.size + 1] += 1 + 1e-9 * np.diagonal(H)  # The last term outweighs rounding.
-        return gradient * self._sd - theta / self._sd, H
-
-    def _freed(self, theta: FloatArray) -> BoolArray:
-        return np.asarray(np.bincount(self._block, theta != 0) > 0)
-
-    def _line_search(
-        self, told: Prior, fit: Fit, theta: FloatArray, step: FloatArray
-    ) -> tuple[Fit, FloatArray] | None:
-        """Returns the end of the step, or of a part of it, if that is higher than its start."""
-        step = step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
-        for length in (1, 1 / 3):
-            moved = np.clip(theta + length * step, *self._bounds)
-            end = fit.under(self.prior(told, moved)), moved
-            if self.log_posterior(*end) > self.log_posterior(fit, theta):
-                return end
-        return None
-
-    def _step(
-        self, g: FloatArray, H: FloatArray, theta: FloatArray
-    ) -> tuple[FloatArray, float, float]:
-        """Returns Newton's step, the gain that it predicts, and the cost of the blocks it frees."""
-        free = self._freed(theta)
-        loose = np.where(g < 0, theta > self._bounds[0], theta < self._bounds[1])
-        step, gain, occam = _newton(g, H, free[self._block] & loose)
-        total = 0.0
-        # The block that gains most is freed, for as long as one gains more than it costs.
-        while others := set(self._block[loose & ~(free | self._by_trial)[self._block]].tolist()):
-            offers = []
-            for block in others:
-                its = self._block == block
-                offer = _newton(g, H, (free[self._block] | its) & loose)
-                cost = offer.occam - occam + self._thresholds[block]
-                allowed = self._bounds[0][its].any() or (offer.step[its] > 0).all()
-                offers.append((offer.gain - gain - cost if allowed else 0.0, block, cost, offer))
-            profit, block, cost, offer = max(offers)
-            if profit <= 0:
-                break
-            (step, gain, occam), free[block], total = offer, True, total + cost
-        return step * self._sd, gain, total
+    def prior(self, theta: FloatArray) -> Prior:
+        """Returns the prior with theta in force."""
+        prior = self.start
+        for hyperparameter, own in self.split(theta):
+            if own.any():
+                prior = hyperparameter.apply(prior, own)
+        signal = prior.similarity.max() * (1 + getattr(prior.kernel, "nugget", 0.0))
+        if prior.intercepts is not None:
+            signal += prior.intercepts.max()
+        return prior.replace(noise_variance=np.maximum(prior.noise_variance, _LEAST_NOISE * signal))
 
 
-class _Point(NamedTuple):
-    fit: Fit
-    theta: FloatArray
-    height: float
+class _Step(NamedTuple):
+    """A Newton step, the log posterior that it should gain, and the log Occam factor."""
 
-
-class _Newton(NamedTuple):
-    step: FloatArray
+    direction: FloatArray
     gain: float
     occam: float
 
 
-def _newton(g: FloatArray, H: FloatArray, free: BoolArray) -> _Newton:
-    """Returns the step H^-1 g in the free parameters, its gain, and log det(H) / 2 over them."""
-    step = np.zeros(len(g))
-    if not free.any():
-        return _Newton(step, 0.0, 0.0)
-    L, step[free], failed = lapack.dposv(H[free][:, free], g[free])
-    if failed:
-        raise np.linalg.LinAlgError("Rounding has left the curvature indefinite")
-    return _Newton(step, float(step @ g) / 2, float(np.log(np.diagonal(L)).sum()))
+class Point:
+    """One theta, and how well it fits a training set.
+
+    Attributes:
+        log_posterior: the log marginal likelihood plus the log hyperprior, but for a constant.
+    """
+
+    def __init__(self, family: Family, samples: Samples, theta: FloatArray) -> None:
+        self.family = family
+        self.theta = theta
+        self.fit = Fit(samples, family.prior(theta))
+        self.log_posterior = self.fit.value - float(np.sum((theta / family.sd) ** 2)) / 2
+
+    @property
+    def free(self) -> BoolArray:
+        """For each parameter, whether its block has left 0."""
+        return np.isin(self.family.block_of, self.family.block_of[self.theta != 0])
+
+    @cached_property
+    def gradient_and_curvature(self) -> tuple[FloatArray, FloatArray]:
+        """Those of the log posterior, with each parameter in units of its `sd`."""
+        sd = self.family.sd
+        parts = [one.derivatives(self.fit, own) for one, own in self.family.split(self.theta)]
+        gradient, curvature = self.fit.gradient_and_curvature(parts)
+        curvature = curvature * np.outer(sd, sd)
+        curvature += np.diag(1 + _JITTER * np.diagonal(curvature))
+        return gradient * sd - self.theta / sd, curvature
+
+    def newton_step(self, free: BoolArray) -> _Step:
+        """Returns the step in these parameters, but for any that presses against its bound."""
+        family = self.family
+        g, H = self.gradient_and_curvature
+        free = free & np.where(g < 0, self.theta > family.lowest, self.theta < family.highest)
+        step = np.zeros(len(g))
+        if not free.any():
+            return _Step(step, 0.0, 0.0)
+        L, step[free], failed = lapack.dposv(H[free][:, free], g[free])
+        if failed:
+            raise np.linalg.LinAlgError("Rounding has left the curvature indefinite")
+        return _Step(step * family.sd, float(step @ g) / 2, float(np.log(np.diagonal(L)).sum()))
+
+    def block_effect(self, block: int, free: BoolArray) -> tuple[float, float]:
+        """Returns what freeing a block, beside `free`, should gain, and its log Occam factor."""
+        own = self.family.block_of == block
+        freed, fixed = self.newton_step(free | own), self.newton_step(free & ~own)
+        return freed.gain - fixed.gain, freed.occam - fixed.occam
+
+
+def maximise(point: Point) -> Point:
+    """Returns the most probable point that a few Newton steps reach from this one."""
+    family = point.family
+    if not family.blocks:
+        return point
+    best = _ascend(point, point.free)
+    for i, block in enumerate(family.blocks):
+        own = family.block_of == i
+        if block.quadratic or best.free[own].any():
+            continue
+        gain, occam = best.block_effect(i, best.free)
+        # A trial is costly, so the predicted gain must cover half of the Occam factor.
+        if gain > occam / 2 + block.threshold:
+            trial = _ascend(best, best.free | own)
+            _, occam = trial.block_effect(i, trial.free)
+            if trial.log_posterior - best.log_posterior > occam + block.threshold:
+                best = trial
+    return best
+
+
+def _ascend(point: Point, free: BoolArray) -> Point:
+    """Takes Newton steps, and returns the last point that repaid the blocks freed to reach it."""
+    best, owed = point, 0.0
+    for _ in range(_STEPS):
+        step, cost = _step_with_new_blocks(point, free)
+        if step.gain - cost < _LEAST_GAIN:
+            break
+        higher = _line_search(point, step.direction)
+        if higher is None:
+            break
+        point = higher
+        free = free | point.free
+        owed += cost
+        if point.log_posterior - best.log_posterior > owed + _LEAST_GAIN:
+            best, owed = point, 0.0
+    return best
+
+
+def _step_with_new_blocks(point: Point, free: BoolArray) -> tuple[_Step, float]:
+    """Frees more blocks by forward selection. Returns the step, and the log odds that they cost."""
+    family, total = point.family, 0.0
+    while True:
+        now = point.newton_step(free)
+        candidates = []
+        for i, block in enumerate(family.blocks):
+            own = family.block_of == i
+            if block.quadratic and not free[own].any():
+                step = point.newton_step(free | own)
+                cost = step.occam - now.occam + block.threshold
+                margin = step.gain - now.gain - cost
+                stays_at_bound = block.lowest == 0 and step.direction[own].min() <= 0
+                if margin > 0 and not stays_at_bound:
+                    candidates.append((margin, cost, i))
+        if not candidates:
+            return now, total
+        _, cost, i = max(candidates)
+        free = free | (family.block_of == i)
+        total += cost
+
+
+def _line_search(point: Point, step: FloatArray) -> Point | None:
+    """Returns the end of the step, or of a third of it, if that is more probable than its start."""
+    family = point.family
+    step = step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
+    for length in (1, 1 / 3):
+        theta = np.clip(point.theta + length * step, family.lowest, family.highest)
+        end = Point(family, point.fit.samples, theta)
+        if end.log_posterior > point.log_posterior:
+            return end
+    return None

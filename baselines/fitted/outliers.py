@@ -5,8 +5,8 @@ Beyond 4.5 standard deviations, its noise variance grows by r^2 - 4.5^2 v. Its w
 1 / r^2, as under Student's t, but ordinary rewards keep the weight 1.
 
 Where arms come from a pool, an extreme reward may be its arm's true value, such as the rare hit of
-a screen. It is then believed until the same sender's repeats of that arm contradict it, unless
-extremes lie on both sides, which is how noise looks.
+a screen. It is then believed until the same sender's repeats of that arm contradict it, unless it
+is absurdly low, or extremes lie on both sides, which is how noise looks.
 """
 
 from dataclasses import replace
@@ -15,99 +15,95 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from baselines.fitted.fit import Fit
-from baselines.fitted.kernels import arm_keys
 from baselines.gp.prior import Prior
 from baselines.gp.samples import Samples
-from coopenv import BoolArray, FloatArray, IndexArray
+from coopenv import FloatArray
 
+# In standard deviations.
 _OUTLIER = 4.5
+# Rounds of iteratively reweighted least squares.
+_REWEIGHTINGS = 3
 # So many consecutive samples show what is usual at a time.
 _WINDOW = 11
 # The median of a squared standard normal.
 _MEDIAN_SQUARE = 0.455
 
 
-class Outliers:
-    """Gives any sample its weight, by what the reference samples predict of it.
+class OutlierWeights:
+    """Gives any sample its weight, by what a training set predicts of it.
 
     Args:
-        reference: a training subset.
+        training: the training set.
         prior: with no weights.
         pool: whether arms come from a finite pool.
 
     Attributes:
-        found: whether any of the reference samples is an outlier.
+        found: whether the training set has an outlier.
     """
 
-    def __init__(self, reference: Samples, prior: Prior, *, pool: bool) -> None:
-        self._prior, rows, noise = prior, prior.positions(reference), prior.noise(reference)
-        self._rounds, self._by_sender = reference.round, np.ones(len(prior.senders))
-        self._by_time: FloatArray = np.ones(len(reference))
+    def __init__(self, training: Samples, prior: Prior, *, pool: bool) -> None:
+        self._training = training
+        self._prior = prior
+        noise = prior.noise(training)
+
         # At first each reward is predicted by their median, so that no outlier hides another.
-        errors = reference.y - np.median(reference.y)
-        variances = self._variance(reference) + noise
-        variances *= _typical(errors**2 / variances)
-        extreme = errors[errors**2 > _OUTLIER**2 * variances]
-        self._spares = pool and min((extreme > 0).sum(), (extreme < 0).sum()) <= len(extreme) / 4
-        self._floor = np.median(reference.y) - 2 * _OUTLIER * np.sqrt(variances.max())
-        self._cells, self._rewards = _cells(reference), reference.y
-        weights = self._weights(reference, errors, variances)
-        for _ in range(3):  # Then each is predicted by the others, with their weights.
-            self._fit = fit = Fit(replace(reference, weight=reference.weight * weights), prior)
-            if weights.min() == 1 and np.abs(fit.innovations).max() < _OUTLIER / 1.5:
-                break  # Nothing is near to being an outlier, so the costly inverse is not needed.
+        residuals = training.y - np.median(training.y)
+        variances = prior.variance(training) + noise
+        self._set_limits(residuals**2 / variances)
+        extremes = residuals[residuals**2 > self._limits * variances]
+        rarer_side = min(np.sum(extremes > 0), np.sum(extremes < 0))
+        self._may_be_true = pool and rarer_side <= len(extremes) / 4
+        self._absurdly_low = np.median(training.y) - 2 * np.sqrt(
+            np.median(self._limits * variances)
+        )
+        weights = self._weights(training, residuals, variances)
+
+        # Then each is predicted by the others, with their weights: leave-one-out cross-validation.
+        for _ in range(_REWEIGHTINGS):
+            fit = Fit(replace(training, weight=training.weight * weights), prior)
             left_out = 1 / np.diagonal(fit.precision)
-            errors, variances = fit.alpha * left_out, np.maximum(left_out - fit.noise, 0) + noise
-            self._measure(errors**2 / variances, rows)
-            last, weights = weights, self._weights(reference, errors, variances)
+            residuals = fit.alpha * left_out
+            variances = np.maximum(left_out - fit.noise, 0.0) + noise
+            self._set_limits(residuals**2 / variances)
+            last, weights = weights, self._weights(training, residuals, variances)
             if np.allclose(weights, last, rtol=0.3):
                 break
-        self.found = bool((fit.samples.weight < reference.weight / 2).any())
+        self._fit = fit
+        self.found = bool(last.min() < 0.5)
 
     def __call__(self, samples: Samples) -> FloatArray:
-        fit, prior = self._fit, self._prior
-        k = prior.cross_covariance(samples, fit.samples)
-        left = np.maximum(self._variance(samples) - np.vecdot(k @ fit.precision, k), 0.0)
-        return self._weights(samples, samples.y - k @ fit.alpha, left + prior.noise(samples))
+        k = self._prior.cross_covariance(samples, self._training)
+        residuals = samples.y - k @ self._fit.alpha
+        variances = self._prior.variance(samples) - np.vecdot(k @ self._fit.precision, k)
+        variances = np.maximum(variances, 0.0) + self._prior.noise(samples)
+        return self._weights(samples, residuals, variances)
 
-    def _measure(self, squares: FloatArray, rows: IndexArray) -> None:
-        """Finds the usual size of a residual: overall, for each sender and around each round.
+    def _set_limits(self, squares: FloatArray) -> None:
+        """Sets the r^2 / v at which outliers begin, around each sample of the training set.
 
-        Outliers are rare. A wrong prior, a noisy sender, a liar or a change point makes many large
-        residuals, and those are left for the fit to explain.
+        Outliers are rare. A wrong prior or a change point makes many large residuals, so the limit
+        rises with their median, overall or at that time, and leaves them for the fit to explain.
         """
-        self._by_sender[:] = usual = _typical(squares)
-        for u in np.unique(rows[squares > _OUTLIER**2 * usual]):
-            if len(own := squares[rows == u]) > 2:
-                self._by_sender[u] = max(usual, _typical(own))
-        if len(squares) > _WINDOW:
-            self._by_time = median_filter(squares, _WINDOW) / _MEDIAN_SQUARE
+        usual = np.sort(squares)[(len(squares) - 1) // 2]
+        usual = np.maximum(usual, median_filter(squares, _WINDOW, mode="mirror"))
+        self._limits = _OUTLIER**2 * np.maximum(usual / _MEDIAN_SQUARE, 1.0)
 
-    def _variance(self, samples: Samples) -> FloatArray:
-        prior, rows = self._prior, self._prior.positions(samples)
-        variance: FloatArray = prior.kernel.diagonal(samples.x) * prior.similarity[rows, rows]
-        return variance if prior.intercepts is None else variance + prior.intercepts[rows, rows]
-
-    def _weights(self, samples: Samples, errors: FloatArray, variances: FloatArray) -> FloatArray:
-        by_time = np.interp(samples.round, self._rounds, self._by_time)
-        limit = _OUTLIER**2 * np.maximum(self._by_sender[self._prior.positions(samples)], by_time)
-        excess, noise = np.maximum(errors**2 - limit * variances, 0.0), self._prior.noise(samples)
-        if self._spares and (far := excess > 0).any():
-            excess[far] *= ~self._spared(samples[far], (limit * noise)[far])
+    def _weights(
+        self, samples: Samples, residuals: FloatArray, variances: FloatArray
+    ) -> FloatArray:
+        noise = self._prior.noise(samples)
+        limits = np.interp(samples.round, self._training.round, self._limits)
+        excess = np.maximum(residuals**2 - limits * variances, 0.0)
+        if self._may_be_true:
+            for i in np.flatnonzero((excess > 0) & (samples.y > self._absurdly_low)):
+                if (samples.y[i] - self._median_of_repeats(samples[i])) ** 2 <= limits[i] * noise[
+                    i
+                ]:
+                    excess[i] = 0.0
         return np.asarray(noise / (noise + excess))
 
-    def _spared(self, samples: Samples, tolerance: FloatArray) -> BoolArray:
-        """Returns which rewards agree with any repeats of their arm, and are not absurdly low."""
-        repeats = (self._rewards[self._cells == cell] for cell in _cells(samples))
-        usual = [np.median(ys) if len(ys) else y for ys, y in zip(repeats, samples.y, strict=True)]
-        return np.asarray(((samples.y - usual) ** 2 <= tolerance) & (samples.y > self._floor))
-
-
-def _cells(samples: Samples) -> FloatArray:
-    """Returns a number for each sample that is equal for one sender's repeats of an arm."""
-    return arm_keys(np.column_stack([samples.x, samples.sender]))
-
-
-def _typical(squares: FloatArray) -> float:
-    """Returns the variance that the median of these squared residuals shows, or 1 if more."""
-    return max(1.0, float(np.sort(squares)[(len(squares) - 1) // 2]) / _MEDIAN_SQUARE)
+    def _median_of_repeats(self, sample: Samples) -> float:
+        """Returns its sender's median reward at its arm, or its own if there is no repeat."""
+        training = self._training
+        repeats = (training.x == sample.x).all(axis=1) & (training.sender == sample.sender)
+        return float(np.median(training.y[repeats] if repeats.any() else sample.y))

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.special import softmax
 
 from baselines.fitted.fit import Fit
+from baselines.gp.likelihood import MarginalLikelihood
 from baselines.gp.samples import Samples
-from coopenv import BoolArray, FloatArray, IndexArray
+from coopenv import FloatArray, IndexArray
 
-# A belief this near to 1, -1 or 0 is taken to be that.
+# An expected sign this near to 1, -1 or 0 is taken to be that.
 _SURE = 0.1
 
 
@@ -23,134 +24,110 @@ class Verdict(NamedTuple):
     """What to make of the senders.
 
     Attributes:
-        beliefs: each one's expected sign, given the others' likeliest signs, (s,).
+        signs: each one's expected sign, given the others' likeliest signs, (s,).
         samples: the samples of those whose likeliest sign is not 0, times that sign.
-        rest: the log probability of those signs, and of the other samples.
+        log_probability: that of the likeliest signs, and of the samples that were left out.
     """
 
-    beliefs: FloatArray
+    signs: FloatArray
     samples: Samples
-    rest: float
+    log_probability: float
 
 
-def agreement(beliefs: FloatArray) -> FloatArray:
-    """Returns what multiplies K_z: the expected product of two senders' signs, or 1 if u is v."""
-    products = np.outer(beliefs, beliefs)
+def agreement(signs: FloatArray) -> FloatArray:
+    """Returns what multiplies K_z: the product of two senders' expected signs, or 1 if u is v."""
+    products = np.outer(signs, signs)
     np.fill_diagonal(products, 1.0)
     return products
 
 
-def first_beliefs(num_senders: int, liars: float) -> FloatArray:
+def prior_signs(num_senders: int, liars: float) -> FloatArray:
     """Returns the expected signs before any sample. Half of all liars are taken to mirror F."""
     return _rounded(np.full(num_senders, 1 - 1.5 * liars))
 
 
-def judge(
-    fit: Fit, liars: float, last: FloatArray, *, lenient: bool = False, fits_noise: bool = False
-) -> Verdict:
-    """Judges the senders, one change at a time.
+def judge(fit: Fit, liars: float, last: FloatArray, *, fits_noise: bool = False) -> Verdict:
+    """Finds the likeliest signs, one change at a time.
 
-    It mirrors the sender that gains most by that. If none gains, it sets aside the one that gains
+    It mirrors the sender that gains most by that. If none gains, it leaves out the one that gains
     most by being unrelated.
 
     Args:
         fit: under a prior that believes everybody.
         liars: the prior probability that a sender lies.
-        last: the beliefs so far. Mirrored senders start so; those set aside get a new hearing.
-        lenient: whether only those that were set aside before may be again.
-        fits_noise: whether each sender's noise will be fitted. One whose rewards look like noise
-            is then left out of the judging, but still believed.
+        last: the expected signs so far. Those below 0 start at -1, and all others at 1.
+        fits_noise: whether each sender's noise will be fitted. One whose rewards look like mere
+            noise is then believed.
     """
-    odds = np.log(liars / 2 / (1 - liars))
-    heard, slot = np.unique(fit.prior.positions(fit.samples), return_inverse=True)
-    senders, (own_function, as_noise) = _Senders(fit, slot), _alone(fit, slot)
-    alone = np.maximum(own_function, as_noise)
+    log_odds = np.log(liars / 2 / (1 - liars))  # Of each kind of lie, against honesty.
+    heard, sender = np.unique(fit.prior.positions(fit.samples), return_inverse=True)
+    rows = [np.flatnonzero(sender == u) for u in range(len(heard))]
+    own_function, mere_noise = np.transpose([_alone(fit, own) for own in rows])
+    unrelated = np.maximum(own_function, mere_noise) + log_odds
+
     signs = np.where(last[heard] < 0, -1.0, 1.0)
-    if lenient:
-        alone[last[heard] != 0] = -np.inf
+    precision = fit.precision
     for _ in range(2 * len(heard)):
-        kept, mirrored = senders.given_the_others(signs)
-        # Each sender's log probability with its sign as it is, reversed and 0.
-        choices = np.array([kept + odds * (signs < 0), mirrored + odds * (signs > 0), alone + odds])
-        gains = np.where(signs != 0, choices[1:] - choices[0], -np.inf)
-        if gains[0].max() > 0:
-            signs[gains[0].argmax()] *= -1
-        elif gains[1].max() > 0 and np.count_nonzero(signs) > 1:
-            signs[gains[1].argmax()] = 0.0
-            senders.drop(slot == gains[1].argmax())
+        kept, mirrored = _given_the_others(precision, fit.y, sender, signs)
+        kept += log_odds * (signs < 0)
+        mirrored += log_odds * (signs > 0)
+        by_mirroring = np.where(signs != 0, mirrored - kept, 0.0)
+        by_leaving_out = np.where(signs != 0, unrelated - kept, 0.0)
+        if by_mirroring.max() > 0:
+            signs[by_mirroring.argmax()] *= -1
+        elif by_leaving_out.max() > 0 and np.count_nonzero(signs) > 1:
+            signs[by_leaving_out.argmax()] = 0.0
+            precision = _without(precision, rows[by_leaving_out.argmax()])
         else:
             break
-    same, reverse, _ = softmax(choices, axis=0)
-    noisy = (signs == 0) & (as_noise > own_function) & fits_noise
-    signs[noisy], same[noisy], reverse[noisy] = 1.0, 1.0, 0.0
-    expected = first_beliefs(len(fit.prior.similarity), liars)
-    expected[heard] = _rounded(signs * (same - reverse))
-    samples = replace(fit.samples, y=fit.samples.y * signs[slot])[signs[slot] != 0]
-    rest = alone[signs == 0].sum() - (len(slot) - len(samples)) * np.log(2 * np.pi) / 2
-    return Verdict(expected, samples, float(rest + odds * np.sum(signs != 1)))
+
+    p_kept, p_mirrored, _ = softmax([kept, mirrored, unrelated], axis=0)
+    noisy = (signs == 0) & (mere_noise > own_function) & fits_noise
+    expected = prior_signs(len(last), liars)
+    expected[heard] = np.where(noisy, 1.0, _rounded(signs * (p_kept - p_mirrored)))
+    signs[noisy] = 1.0
+    samples = replace(fit.samples, y=fit.y * signs[sender])[signs[sender] != 0]
+    log_probability = unrelated[signs == 0].sum() + log_odds * np.sum(signs < 0)
+    return Verdict(expected, samples, float(log_probability))
 
 
-class _Senders:
-    """Predicts each sender's rows from all the others', out of the one precision matrix P.
+def _alone(fit: Fit, rows: IndexArray) -> tuple[float, float]:
+    """Returns the log density of these rewards under a function of their own, and as mere noise."""
+    y = fit.y[rows]
+    variance = max(y @ y / len(y), np.diagonal(fit.covariance).mean())
+    mere_noise = -(y @ y / variance + len(y) * np.log(2 * np.pi * variance)) / 2
+    return MarginalLikelihood(y, fit.covariance[rows][:, rows]).value, mere_noise
 
-    With I a sender's rows and a = P y, the errors are P_II^-1 a_I and their precision is P_II.
+
+def _given_the_others(
+    precision: FloatArray, y: FloatArray, sender: IndexArray, signs: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Returns the log density of each sender's rewards given all others', and of their negative.
+
+    This is leave-one-out cross-validation, by senders. With P = K^-1 and I a sender's rows, the
+    errors are P_II^-1 (P y)_I, and their precision is P_II.
     """
-
-    def __init__(self, fit: Fit, slot: IndexArray) -> None:
-        self._P, self._y, self._slot = fit.precision, fit.samples.y, slot
-        self._rows, self._real = _padded_rows(slot)
-
-    def drop(self, rows: BoolArray) -> None:
-        """Leaves these rows out of every prediction."""
-        P = self._P
-        self._P = P - P[:, rows] @ np.linalg.solve(P[rows][:, rows], P[rows])
-        self._real = self._real & ~rows[self._rows]
-
-    def given_the_others(self, signs: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Returns each sender's log likelihood under these signs, and with its own reversed."""
-        y = self._y * signs[self._slot]
-        a, y = (values[self._rows] * self._real for values in (self._P @ y, y))
-        blocks = _blocks(self._P, self._rows, self._real)
-        squares, half_log_det = _whitened(blocks, a)
-        # Reversing y_I takes 2 P_II y_I from a_I.
-        reversed_squares = squares + 4 * np.vecdot(y, (blocks @ y[..., None])[..., 0] - a)
-        # A prior that fits everybody badly must not condemn anybody: errors are measured against
-        # those of the typical sender.
-        sizes = self._real.sum(axis=1)
-        data_fit = max(1.0, float(np.median(squares[sizes > 0] / sizes[sizes > 0])))
-        base = half_log_det - sizes * np.log(data_fit) / 2
-        return base - squares / (2 * data_fit), base - reversed_squares / (2 * data_fit)
+    y = y * signs[sender]
+    alpha = precision @ y
+    squares, mirrored_squares, log_det = np.zeros((3, len(signs)))
+    for u in np.flatnonzero(signs):
+        rows = np.flatnonzero(sender == u)
+        P = precision[rows][:, rows]
+        squares[u] = alpha[rows] @ np.linalg.solve(P, alpha[rows])
+        # Mirroring y_I takes 2 P_II y_I from (P y)_I.
+        mirrored_squares[u] = squares[u] + 4 * y[rows] @ (P @ y[rows] - alpha[rows])
+        log_det[u] = np.linalg.slogdet(P).logabsdet
+    # A prior that fits everybody badly must condemn nobody, so errors are measured against those
+    # of the median sender.
+    sizes = np.bincount(sender)
+    scale = max(1.0, float(np.median((squares / sizes)[signs != 0])))
+    constant = log_det - sizes * np.log(2 * np.pi * scale)
+    return (constant - squares / scale) / 2, (constant - mirrored_squares / scale) / 2
 
 
-def _alone(fit: Fit, slot: IndexArray) -> tuple[FloatArray, FloatArray]:
-    """Returns each sender's log likelihood under a function of its own, and as mere noise."""
-    rows, real = _padded_rows(slot)
-    y, sizes = fit.samples.y[rows] * real, real.sum(axis=1)
-    squares, half_log_det = _whitened(_blocks(fit.covariance, rows, real), y)
-    variance = np.maximum(np.vecdot(y, y) / sizes, np.diagonal(fit.covariance).mean())
-    as_noise = -(np.vecdot(y, y) / variance + sizes * np.log(variance)) / 2
-    return -squares / 2 - half_log_det, as_noise
-
-
-def _padded_rows(slot: IndexArray) -> tuple[IndexArray, BoolArray]:
-    """Returns each sender's rows, (s, m), padded to the most that any has; and which are real."""
-    sizes = np.bincount(slot)
-    real = np.arange(sizes.max()) < sizes[:, None]
-    rows = np.zeros(real.shape, dtype=np.intp)
-    rows[real] = np.argsort(slot, kind="stable")
-    return rows, real
-
-
-def _blocks(matrix: FloatArray, rows: IndexArray, real: BoolArray) -> FloatArray:
-    """Returns each sender's block of a matrix between rows, padded with the identity."""
-    blocks = matrix[rows[:, :, None], rows[:, None]]
-    return np.where(real[:, :, None] & real[:, None], blocks, np.eye(rows.shape[1]))
-
-
-def _whitened(blocks: FloatArray, vectors: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Returns v' B^-1 v and log det(B) / 2 for each block B and its vector v."""
-    solved = np.linalg.solve(blocks, vectors[..., None])[..., 0]
-    return np.vecdot(vectors, solved), np.linalg.slogdet(blocks)[1] / 2
+def _without(P: FloatArray, rows: IndexArray) -> FloatArray:
+    """Returns the precision of the other rows alone, which is a Schur complement."""
+    return np.asarray(P - P[:, rows] @ np.linalg.solve(P[rows][:, rows], P[rows]))
 
 
 def _rounded(expected: FloatArray) -> FloatArray:

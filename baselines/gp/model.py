@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from baselines.fitted.schedule import Fitter
+from baselines.fitted import Fitter
 from baselines.gp.features import (
     ArmFeatures,
     Nystrom,

@@ -9,7 +9,6 @@ from sklearn import gaussian_process as gp
 import coopenv
 from baselines import Samples
 from baselines.fitted import hyperparameters, optimiser
-from baselines.fitted.explanations import change_point
 from baselines.fitted.fit import Fit
 from baselines.fitted.hyperparameters import (
     Drift,
@@ -21,22 +20,19 @@ from baselines.fitted.hyperparameters import (
     Sharing,
 )
 from baselines.fitted.kernels import Mahalanobis
-from baselines.fitted.optimiser import Optimiser
+from baselines.fitted.optimiser import Family, Point, maximise
+from baselines.fitted.selection import change_point
 from tests.baselines.drawn import TOLD, TWO_GROUPS, covariance, drawn, prior_of
 
 
+@pytest.fixture(autouse=True)
+def fits_converge(monkeypatch):
+    monkeypatch.setattr(optimiser, "_STEPS", 100)
+
+
 def every_part(kernel=TOLD.kernel, *more):
-    return Optimiser(
-        [
-            LengthScales(kernel, 3),
-            *more,
-            Noise(TOLD, two_valued=False),
-            Intercepts(0.1),
-            Drift(),
-            Sharing(),
-            OutputScales(8),
-        ]
-    )
+    rest = [Noise(TOLD, binary=False), Intercepts(0.1), Drift(), Sharing(), OutputScales(8)]
+    return [LengthScales(kernel, 3), *more, *rest]
 
 
 def dense(prior, rows):
@@ -44,9 +40,9 @@ def dense(prior, rows):
 
 
 def fitted(rows, parts=None, told=TOLD):
-    parts = parts or every_part()
-    fit, theta = parts.maximise(told, Fit(rows, told), np.zeros(parts.size), steps=30)
-    return fit.prior, theta
+    family = Family(told, parts or every_part())
+    point = maximise(Point(family, rows, np.zeros(len(family.sd))))
+    return point.fit.prior, point.theta
 
 
 @pytest.mark.parametrize(
@@ -58,15 +54,17 @@ def test_the_value_is_scipys_and_the_gradient_is_that_of_finite_differences(kern
     told = told.replace(change_points=[3])
     rows = replace(drawn(TOLD, rounds=5), weight=rng.integers(1, 4, 40))
     rows.x[20:30] = rows.x[:10]  # Repeats show the nugget.
-    theta = rng.uniform(0.05, 0.5, parts.size)
-    fit = Fit(rows, parts.prior(told, theta))
-    assert_allclose(fit.value, dense(fit.prior, rows))
+    family = Family(told, parts)
+    theta = rng.uniform(0.05, 0.5, len(family.sd))
+    point = Point(family, rows, theta)
 
-    def at(point):
-        return dense(parts.prior(told, point), rows)
+    def at(theta):
+        return dense(family.prior(theta), rows) - np.sum((theta / family.sd) ** 2) / 2
 
-    differences = [(at(theta + h) - at(theta - h)) / 2e-5 for h in 1e-5 * np.eye(parts.size)]
-    assert_allclose(parts.newton_terms(fit, theta)[0], differences, rtol=1e-5, atol=1e-6)
+    assert_allclose(point.log_posterior, at(theta))
+    differences = [(at(theta + h) - at(theta - h)) / 2e-5 for h in 1e-5 * np.eye(len(theta))]
+    gradient, _ = point.gradient_and_curvature
+    assert_allclose(gradient / family.sd, differences, rtol=1e-5, atol=1e-6)
 
 
 def test_under_a_flat_prior_the_fitted_values_are_scikit_learns(monkeypatch):
@@ -75,16 +73,14 @@ def test_under_a_flat_prior_the_fitted_values_are_scikit_learns(monkeypatch):
     rows = drawn(
         replace(told, kernel=kernel, similarity=np.full((1, 1), 2), noise_variance=0.1), rounds=80
     )
-    parts = [LengthScales(told.kernel, 3), Noise(told, two_valued=False), OutputScales(1)]
-    monkeypatch.setattr(optimiser, "_WORTH_A_STEP", 1e-10)
+    monkeypatch.setattr(optimiser, "_LEAST_GAIN", 1e-10)
     monkeypatch.setattr(hyperparameters, "_METRIC_DIM", 0)
-    parts[0] = LengthScales(told.kernel, 3)
+    parts = [LengthScales(told.kernel, 3), Noise(told, binary=False), OutputScales(1)]
     for part in parts:
-        flat = [block._replace(sd=1e3, threshold=-1e3) for block in part.blocks]
-        monkeypatch.setattr(part if "blocks" in vars(part) else type(part), "blocks", flat)
-    parts = Optimiser(parts)
-    start = np.full(parts.size, 1e-9)  # Every block is free already.
-    ours = parts.maximise(told, Fit(rows, parts.prior(told, start)), start, steps=100)[0].prior
+        part.blocks = [block._replace(sd=1e3) for block in part.blocks]
+    family = Family(told, parts)
+    start = np.full(len(family.sd), 1e-9)  # Every block is free already.
+    ours = maximise(Point(family, rows, start)).fit.prior
 
     theirs = 1.0 * gp.kernels.RBF([1.0] * 3) + gp.kernels.WhiteKernel(0.04)
     theirs = gp.GaussianProcessRegressor(theirs, alpha=0).fit(rows.x, rows.y).kernel_
@@ -134,7 +130,7 @@ def test_the_noise_of_two_valued_rewards_is_raised_but_never_lowered():
     rows = replace(drawn(TOLD), y=np.where(np.arange(160) % 23 == 0, -1.0, 1.0))
     for noise, expected in (1.0, lambda r: r == 1.0), (0.01, lambda r: r > 0.1):
         told = TOLD.replace(noise_variance=noise)
-        found = fitted(rows, Optimiser([Noise(told, two_valued=True)]), told)[0]
+        found = fitted(rows, [Noise(told, binary=True)], told)[0]
         assert expected(found.noise_variance[0])
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import baselines
 import coopenv
-from baselines.fitted.outliers import Outliers
+from baselines.fitted.outliers import OutlierWeights
 from tests.baselines.drawn import TOLD, drawn, prior_of
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Agents see arms as float32")
@@ -84,7 +84,7 @@ def test_wrong_units_cost_little(wrong):
 def test_only_outliers_lose_weight_also_among_samples_to_come():
     samples = drawn(TOLD, rounds=30)
     samples.y[[50, 200]] += 3.0, -8.0
-    weights = Outliers(samples[:160], TOLD, pool=False)(samples)
+    weights = OutlierWeights(samples[:160], TOLD, pool=False)(samples)
     assert np.flatnonzero(weights < 1).tolist() == [50, 200] and weights.min() < 1e-3
 
 
@@ -92,11 +92,11 @@ def test_a_rare_hit_is_believed_until_its_repeats_contradict_it():
     prior = prior_of(np.ones((1, 1)))
     samples = drawn(prior, rounds=60)
     samples.y[30] += 8.0
-    assert Outliers(samples, prior, pool=True)(samples).min() == 1
+    assert OutlierWeights(samples, prior, pool=True)(samples).min() == 1
     repeated = samples[np.sort([*range(60), 30, 30])]
-    assert Outliers(repeated, prior, pool=True)(repeated).min() == 1
+    assert OutlierWeights(repeated, prior, pool=True)(repeated).min() == 1
     repeated.y[31:33] -= 8.0
-    assert np.flatnonzero(Outliers(repeated, prior, pool=True)(repeated) < 1).tolist() == [30]
+    assert np.flatnonzero(OutlierWeights(repeated, prior, pool=True)(repeated) < 1).tolist() == [30]
 
 
 def table(values):
@@ -123,6 +123,6 @@ def test_a_fit_that_fails_keeps_the_last_prior(monkeypatch):
     coopenv.play(env, policy, seed=1000)
     posterior = policy.posterior(0)
     last = posterior.prior
-    monkeypatch.setattr("baselines.fitted.optimiser._newton", lambda *_: np.log(-1.0))
+    monkeypatch.setattr("baselines.fitted.optimiser.Point.newton_step", lambda *_: np.log(-1.0))
     posterior.add([coopenv.Message(t, 0, np.ones(2) / t, 1e9) for t in range(8, 14)])
     assert posterior.prior is last and last.similarity.max() > 1e6

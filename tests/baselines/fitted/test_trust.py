@@ -29,19 +29,19 @@ def judged(rows):
 def test_a_liar_in_each_group_is_found(lie, belief):
     rows = drawn(TOLD)
     verdict = judged(replace(rows, y=np.where(np.isin(rows.sender, [1, 6]), lie(rows), rows.y)))
-    assert verdict.beliefs.tolist() == [1, belief, 1, 1, 1, 1, belief, 1]
-    believed = verdict.beliefs[rows.sender] != 0
+    assert verdict.signs.tolist() == [1, belief, 1, 1, 1, 1, belief, 1]
+    believed = verdict.signs[rows.sender] != 0
     assert_allclose(verdict.samples.y, rows.y[believed])
 
 
 def test_an_agent_among_liars_alone_learns_how_they_relate_to_it():
     rows, signs = drawn(TOLD), np.array([1, -1, -1, -1, 1, 1, 1, 1])
-    beliefs = judged(replace(rows, y=rows.y * signs[rows.sender])).beliefs
+    beliefs = judged(replace(rows, y=rows.y * signs[rows.sender])).signs
     assert_allclose(trust.agreement(beliefs) * TWO_GROUPS, np.outer(signs, signs) * TWO_GROUPS)
 
 
 def test_a_prior_that_fits_everybody_badly_condemns_nobody():
-    assert (judged(drawn(replace(TOLD, noise_variance=0.5))).beliefs == 1).all()
+    assert (judged(drawn(replace(TOLD, noise_variance=0.5))).signs == 1).all()
 
 
 def test_a_doubtful_senders_belief_is_its_posterior_mean_sign():
@@ -53,7 +53,7 @@ def test_a_doubtful_senders_belief_is_its_posterior_mean_sign():
         weight * multivariate_normal(cov=C).pdf(rows.y * [1, 1, sign])
         for weight, C, sign in [(1 - doubt, G, 1), (doubt / 2, G, -1), (doubt / 2, apart, 1)]
     )
-    belief = trust.judge(Fit(rows, told), doubt, np.ones(3)).beliefs[2]
+    belief = trust.judge(Fit(rows, told), doubt, np.ones(3)).signs[2]
     assert_allclose(belief, (honest - mirrored) / (honest + mirrored + unrelated))
 
 
@@ -78,5 +78,5 @@ def test_not_every_sender_is_set_aside_and_a_noisy_one_is_left_to_the_noise():
     rows = drawn(TOLD.replace(similarity=np.eye(8), noise_variance=1e-4))
     assert len(judged(rows).samples)
     rows = drawn(TOLD.replace(noise_variance=[0.04] * 7 + [4.0]))
-    assert judged(rows).beliefs[7] == 0
-    assert (trust.judge(Fit(rows, TOLD), 1e-3, np.ones(8), fits_noise=True).beliefs == 1).all()
+    assert judged(rows).signs[7] == 0
+    assert (trust.judge(Fit(rows, TOLD), 1e-3, np.ones(8), fits_noise=True).signs == 1).all()
