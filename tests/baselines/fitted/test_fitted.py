@@ -33,12 +33,31 @@ def turning(arms, **options):
 
 
 def test_it_plays_as_eager_where_the_briefing_is_right_or_every_part_is_off():
-    env, eager = coopenv.make(max_cycles=25, **EIGHT), baselines.EagerKernelUCB()
+    # No arm comes back, so a quarter of the variance is usable, less the rounds that have gone.
+    eager = baselines.EagerKernelUCB(beta=lambda t: np.sqrt((1 - t / 25) / 4) if t else 1.0)
+    env = coopenv.make(max_cycles=25, **EIGHT)
     assert (arms_played(env, baselines.FittedKernelUCB()) == arms_played(env, eager)).all()
-    env = coopenv.make(max_cycles=12, noise_scale=2.0, **EIGHT)
+    env = coopenv.make(max_cycles=25, noise_scale=2.0, **EIGHT)
     off = baselines.FittedKernelUCB(**dict.fromkeys(EVERYTHING, False))
     assert (arms_played(env, off) == arms_played(env, eager)).all()
     assert (arms_played(env, baselines.FittedKernelUCB()) != arms_played(env, eager)).any()
+
+
+@pytest.mark.parametrize(("kept", "usable"), [(4, 1.0), (2, 0.625), (0, 0.25)])
+def test_the_bonus_follows_the_share_of_arms_that_come_back(kept, usable):
+    def arms(rng):
+        return rng.permutation(np.append(np.arange(kept), rng.random(4 - kept)))[:, None]
+
+    problem = coopenv.FunctionProblem(lambda x, z: x[0], contexts=np.zeros((2, 1)), arms=arms)
+    policy = baselines.FittedKernelUCB(beta=3.0)
+    coopenv.play(coopenv.make(problem=problem, max_cycles=4), policy, seed=0)
+    assert policy.betas(3).ravel() == pytest.approx([3 * np.sqrt(usable / 4)] * 2)
+
+
+def test_the_theorys_beta_is_not_scaled():
+    env, off = coopenv.make(max_cycles=6, **EIGHT), dict.fromkeys(EVERYTHING, False)
+    fitted = arms_played(env, baselines.FittedKernelUCB(beta="theory", **off))
+    assert (fitted == arms_played(env, baselines.EagerKernelUCB(beta="theory"))).all()
 
 
 def test_it_reports_the_noise_in_the_rewards_units_and_the_drift():
@@ -52,8 +71,14 @@ def test_it_reports_the_noise_in_the_rewards_units_and_the_drift():
 
 def test_it_finds_the_relevant_coordinates():
     env = coopenv.make("relevance-v0", graph=nx.complete_graph(12), groups=1, max_cycles=25)
-    blind = baselines.FittedKernelUCB(fit_lengthscales=False)
-    assert regret(env, baselines.FittedKernelUCB(), 10) < regret(env, blind, 10) / 3
+    ours, blind = (
+        sum(coopenv.play(env, policy, seed).regret[10:].sum() for seed in range(3))
+        for policy in (
+            baselines.FittedKernelUCB(),
+            baselines.FittedKernelUCB(fit_lengthscales=False),
+        )
+    )
+    assert ours < blind / 3
 
 
 @pytest.mark.parametrize(

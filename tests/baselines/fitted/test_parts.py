@@ -53,3 +53,22 @@ def test_the_posterior_is_given_the_outliers_weights():
     samples.y[100] += 9
     noise = prior_after(samples, {"fit_noise": True}).noise(samples)
     assert np.flatnonzero(noise > 1).tolist() == [100]
+
+
+def test_one_hot_items_keep_their_length_scale():
+    samples, rng = drawn(ALIKE, rounds=21), np.random.default_rng(0)
+    picks = rng.integers(3, size=len(samples))
+    samples.x[:] = np.eye(3)[picks]
+    samples.y[:] = np.array([4.0, -4.0, 0.0])[picks] + 0.2 * rng.standard_normal(len(picks))
+    kernel = prior_after(samples, {"fit_lengthscales": True}, arm_pool=np.eye(3), num_arms=3).kernel
+    assert kernel.kernel == coopenv.RBF(1.0) and kernel.nugget > 1
+
+
+@pytest.mark.parametrize(("forget", "discounted"), [(0.0, True), (0.01, False)])
+def test_a_jump_on_a_pool_is_believed_if_rewards_drift(forget, discounted):
+    samples = drawn(ALIKE, rounds=21)
+    pool = samples.x[:8].copy()
+    samples.x[:], samples.y[:] = pool[samples.sender], samples.y[samples.sender]
+    samples.y[100] += 9
+    prior = prior_after(samples, {"fit_noise": True, "forget": forget}, arm_pool=pool)
+    assert (prior.weights is not None) == discounted
