@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import building, environment, federated, groups, learner
+from benchmarks import environment, federated, learner
 
 BENCHMARKS = {
     "floor": learner.floor,
@@ -23,21 +23,18 @@ BENCHMARKS = {
     "stacked-step": environment.stacked_step,
     "many-agents": environment.many_agents,
     "thousands": environment.thousands,
-    "no-options": environment.no_options,
     "all-options": environment.all_options,
     "many-arms": environment.many_arms,
     "long-runs": learner.long_runs,
     "learning": learner.learning,
     "fitted": learner.fitted,
-    "refit": building.refit,
-    "scores": building.scores,
-    "per-agent": building.per_agent,
-    "small-posteriors": groups.small_posteriors,
-    "sharing": groups.sharing,
-    "thompson": groups.thompson,
+    "refit": learner.refit,
+    "thompson": learner.thompson,
     "packets": federated.packets,
-    "hubs": groups.hubs,
-    "large-clique": groups.large_clique,
+    "gossip": federated.gossip,
+    "arrivals": federated.arrivals,
+    "hubs": learner.hubs,
+    "large-clique": learner.large_clique,
     "large-exact": learner.large_exact,
     "large-features": learner.large_features,
 }

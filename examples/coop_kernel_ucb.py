@@ -1,6 +1,6 @@
-"""Coop-Kernel-UCB (Dubey and Pentland, ICML 2020), whole, on the public parts.
+"""Coop-Kernel-UCB (Dubey and Pentland, ICML 2020) as one agent's class: a start for your own.
 
-Its arms are those of the `coop-kernel-ucb` baseline, which shares the work between agents.
+Its arms are those of the ranked baseline in baselines/kernel_ucb.py, whose agents share their work.
 Try it:  coopenv run clusters-v0 --policy examples/coop_kernel_ucb.py:CoopKernelUCB
 """
 

@@ -1,10 +1,4 @@
-"""Dist-Kernel-UCB (Dubey and Pentland, ICML 2020), for identical agents with a fixed decision set.
-
-A few centres learn from all that they hear. Everyone else copies the nearest centre.
-
-Departures: the independent set is greedy, not of maximum weight; a follower plays at random until
-its centre's first arm has reached it; and beta is 1 unless told otherwise.
-"""
+"""Dist-Kernel-UCB (Dubey and Pentland, ICML 2020), for identical agents with fixed arms."""
 
 import itertools
 from collections.abc import Sequence
@@ -22,7 +16,11 @@ from coopenv import Briefing, IndexArray, UnsupportedTask
 class DistKernelUCB(KernelPolicy):
     """Kernel-UCB at an independent set of centres, whose arms the others repeat.
 
-    The keywords are those of `KernelPolicy`.
+    A centre learns from all that it hears, and every other agent copies its nearest centre, or the
+    one of lowest index among equals. The keywords are those of `KernelPolicy`.
+
+    Departures: `independent_set` is greedy, and not of maximum weight; a follower plays at random
+    until its centre's first arm has reached it; and beta is 1 unless told otherwise.
     """
 
     def senders(self, briefing: Briefing) -> dict[int, IndexArray]:

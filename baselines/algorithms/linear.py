@@ -4,8 +4,7 @@ LinUCB keeps A = ridge I + sum x x' and b = sum x y. It plays the x with the hig
 
     x' A^-1 b + beta * sqrt(ridge x' A^-1 x)
 
-In both rules the ridge is the noise's variance, and a constant beta replaces the source's
-confidence radius. The sources' analyses cover none of the departures.
+The ridge is the noise's variance. The sources' analyses cover none of the departures.
 """
 
 import copy
@@ -58,7 +57,7 @@ class DisLinUCB(_LinUCB):
     Departures: there is no server, so the agent sends alone, with the usual delays, and what a
     failed link loses stays lost. A payload is chosen before the round's reward is known. It holds a
     triangular R and a vector c with R'R = dA and R'c = db, which unlike dA stay positive
-    semi-definite when rounded to float32.
+    semi-definite when rounded to float32. A constant beta replaces the confidence radius.
 
     Attributes:
         beta: the weight of the standard deviation.
@@ -139,7 +138,8 @@ class CLUB(_LinUCB):
         width(n) = alpha sqrt(d (1 + log(1 + n)) / (1 + n))
 
     Departures: there is no server, so an agent pools the senders that it has not cut itself, and
-    not a connected component. The width has the factor sqrt(d), the size of w under the prior.
+    not a connected component. The width has the factor sqrt(d), the size of w under the prior. A
+    constant beta replaces the confidence radius.
 
     Attributes:
         beta: the weight of the standard deviation.

@@ -117,7 +117,7 @@ class AsyncLinUCB(FederatedPolicy):
     Departures: in the source one client acts at a time, and keeps its old model until its own next
     sample. Here all act in each round, uploads that arrive together are added before downloads are
     tested, and a download is used at once. Where clients may sleep, each announces its arrival with
-    an empty packet when it first wakes.
+    an empty packet when it first wakes. A packet that is lost is not sent again.
 
     Attributes:
         beta: the weight of the standard deviation.
