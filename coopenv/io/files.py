@@ -15,14 +15,10 @@ LIMITS = {
     "nodes": 2_000_000,
     "edges": 10_000_000,
 }
-_OTHER_FILES = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain .xlsx or CSV",
-    b"BZh91AY": "packed with bzip2. Unpack it first",
-    b"\xfd7zXZ": "packed with xz. Unpack it first",
-    b"PAR1": "a Parquet file. Read it with pandas",
-    b"%PDF": "a PDF file. Save its data as CSV",
-}
-_NAME_THE_ENCODING = "Save it as UTF-8, or pass `encoding='cp1250'`, 'utf-16-le' or the like."
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_SAVE_AS_TEXT = (
+    "Unpack it, save it as UTF-8 text, or pass `encoding='cp1250'`, 'utf-16-le' or such."
+)
 
 
 def check_limits(source: str, **counts: float) -> None:
@@ -51,9 +47,8 @@ def read_bytes(path: Path) -> bytes:
         check_limits(f"{path}, unpacked,", MiB=len(data) / 2**20)
     if not data:
         raise ValueError(f"{path} is empty")
-    for start, what in _OTHER_FILES.items():
-        if data.startswith(start):
-            raise ValueError(f"{path} is {what}.")
+    if data.startswith(_OLD_EXCEL):
+        raise ValueError(f"{path} is an old or password-protected Excel file. Save it as .xlsx.")
     return data
 
 
@@ -62,16 +57,16 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> str:
     try:
         text = data.decode(encoding) if encoding else _unicode(data, source)
     except LookupError as error:
-        raise ValueError(f"{source}: {error}. {_NAME_THE_ENCODING}") from None
+        raise ValueError(f"{source}: {error}. {_SAVE_AS_TEXT}") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{source}, line {line}: {error}. {_NAME_THE_ENCODING}") from None
+        raise ValueError(f"{source}, line {line}: {error}. {_SAVE_AS_TEXT}") from None
     # Python's csv module can write "\r\r\n" on Windows. Files joined end to end have a mark at
     # each joint, and DOS ends a file with Ctrl-Z.
     text = re.sub(r"\r\r\n|\r\n?", "\n", text).replace("\ufeff", "").rstrip("\x1a\0")
     if "\0" in text:
         line = line_at(text, text.index("\0"))
-        raise ValueError(f"{source}, line {line}: a NUL is no text. {_NAME_THE_ENCODING}")
+        raise ValueError(f"{source}, line {line}: a NUL is no text. {_SAVE_AS_TEXT}")
     if not text.strip():
         raise ValueError(f"{source} is empty")
     check_limits(source, lines=text.count("\n"))
@@ -89,16 +84,14 @@ def _unicode(data: bytes, source: str) -> str:
     legacy = EncodingDetector.find_declared_encoding(data) or "cp1252"  # XML may declare one.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", legacy])
     text, used = str(decoded.unicode_markup), str(decoded.original_encoding)
-    if used.startswith(("utf", legacy)) and not decoded.contains_replacement_characters:
-        if used != "cp1252":
-            return text
-        # A file that is partly UTF-8 would be garbled.
-        word = re.search(r"\w{,20}[^\0-~]\w{,20}", text)
-        if word and data.decode("utf-8", "ignore").isascii():
-            warnings.warn(
-                f"{source}, line {line_at(text, word.start())}: not UTF-8, so the file was read as "
-                f"Windows-1252. If {word[0]!r} looks wrong, pass `encoding`.",
-                stacklevel=2,
-            )
-            return text
-    return data.decode("utf-8")  # This raises the error that names the first bad byte.
+    if decoded.contains_replacement_characters or not used.startswith(("utf", legacy)):
+        return data.decode("utf-8")  # This raises the error that names the first bad byte.
+    if used == "cp1252" and (word := re.search(r"\w{,20}[^\0-~]\w{,20}", text)):
+        if not data.decode("utf-8", "ignore").isascii():  # It is partly UTF-8, so would be garbled.
+            return data.decode("utf-8")
+        warnings.warn(
+            f"{source}, line {line_at(text, word.start())}: not UTF-8, so the file was read as "
+            f"Windows-1252. If {word[0]!r} looks wrong, pass `encoding`.",
+            stacklevel=2,
+        )
+    return text

@@ -1,4 +1,4 @@
-"""The rule that the readings which fit must agree."""
+"""The one rule for delimiters, numbers and times: the strict readings that fit must agree."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,12 +7,9 @@ import numpy as np
 
 
 def agreed(readings: Mapping[str, Any], keyword: str, cell: Callable[[int], str]) -> str:
-    """Returns the setting of the first reading, or raises a ValueError if another differs.
+    """Returns the first reading's setting, or raises a ValueError if another reading differs.
 
-    Args:
-        readings: for each setting of the keyword, an array with what it makes of each cell.
-        keyword: the one with which the user can choose a reading.
-        cell: names the cell at a position of the arrays.
+    Each setting of the keyword has an array of what it makes of the cells. `cell(i)` names one.
     """
     first, *others = readings
     for other in others:

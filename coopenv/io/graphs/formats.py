@@ -5,7 +5,7 @@ import io
 import json
 import re
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 from xml.etree import ElementTree
@@ -238,7 +238,7 @@ def _nodes_with_text(root: Element, nodes: list[Element]) -> Iterator[tuple[Any,
 def read_node_link(text: str, source: str) -> nx.Graph:
     """Reads {"nodes": [...], "links" or "edges": [...]}."""
     try:
-        data = json.loads(text, object_pairs_hook=_without_repeats)
+        data = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{source} is not valid JSON: {error}") from None
     return from_node_link(data, source)
@@ -297,10 +297,3 @@ def _hashable(value: Any) -> Hashable:
 
 def _without(attributes: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if key not in keys}
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(result := dict(pairs)) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"an object has the key {repeated!r} twice")
-    return result

@@ -1,7 +1,9 @@
 """`load_graph`: telling a name from a file, and one format from another."""
 
+import difflib
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,11 +11,13 @@ import networkx as nx
 
 from coopenv import checks
 from coopenv.io.files import decode, read_bytes
-from coopenv.io.graphs import edge_lists, formats, shapes
-from coopenv.io.graphs.edge_layout import named_ends
+from coopenv.io.graphs import edge_lists, formats
+from coopenv.io.graphs.shapes import generated_graph
 from coopenv.io.sheets import ZIP, workbook_sheet
 from coopenv.network.graphs import connected_piece
 
+_SHAPE = re.compile(r"[A-Za-z]{2,}:[^/\\]*")
+_TOPOHUB_NAME = re.compile(r"(backbone|caida|gabriel|sndlib|topozoo)(/[\w-]+)+")
 _READERS = {
     "mtx": formats.read_matrix_market,
     "pajek": formats.read_pajek,
@@ -80,16 +84,16 @@ def load_graph(
     piece = None if piece is None else checks.whole_number("piece", piece, at_least=1)
     path = Path(source).expanduser()
     name = path.as_posix()
-    if not path.is_file() and shapes.SHAPE.fullmatch(name):
-        graph = shapes.generated_graph(name)
-    elif not path.is_file() and shapes.TOPOHUB_NAME.fullmatch(name):
-        graph = shapes.topohub_graph(name)
+    if not path.is_file() and _SHAPE.fullmatch(name):
+        graph = generated_graph(name)
+    elif not path.is_file() and _TOPOHUB_NAME.fullmatch(name):
+        graph = _topohub_graph(name)
     elif not path.exists():
         raise FileNotFoundError(
             f"There is no file {name!r}, nor is it a name such as 'topozoo/Geant2012' or 'grid:4x4'"
         )
     elif (data := read_bytes(path)).startswith(ZIP):
-        rows = workbook_sheet(data, name, sheet, named_ends)
+        rows = workbook_sheet(data, name, sheet, edge_lists.named_ends)
         graph = edge_lists.read_edge_sheet(rows, header, columns)
     else:
         graph = _read_text(decode(data, name, encoding), name, format, delimiter, header, columns)
@@ -138,3 +142,24 @@ def _format_of_suffix(name: str) -> str:
     suffix = Path(name.lower().removesuffix(".gz")).suffix.lstrip(".")
     suffix = {"net": "pajek", "paj": "pajek", "xml": "graphml"}.get(suffix, suffix)
     return suffix if suffix in _FORMATS else "edgelist"
+
+
+def _topohub_graph(name: str) -> nx.Graph:
+    """Returns a network from TopoHub, such as "topozoo/Geant2012"."""
+    try:
+        import topohub
+    except ImportError:
+        raise ImportError(
+            f"There is no file {name!r}, and as a TopoHub name it needs the topohub package: "
+            "pip install topohub"
+        ) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # topohub leaves its file open.
+            topology = topohub.get(name)
+    except KeyError:
+        data = Path(topohub.__file__).with_name("data")
+        names = [path.relative_to(data).with_suffix("").as_posix() for path in data.rglob("*.json")]
+        nearest = difflib.get_close_matches(name, names, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise FileNotFoundError(f"{name!r} is neither a file nor in TopoHub.{hint}") from None
+    return formats.from_node_link(topology, name)

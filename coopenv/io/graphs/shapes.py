@@ -1,10 +1,7 @@
-"""Graphs that have a name and no file: generated shapes, and TopoHub's real networks."""
+"""Graphs that are generated from a name, such as grid:4x5 or gnp:200:0.05."""
 
-import difflib
 import math
 import re
-import warnings
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -12,22 +9,10 @@ import numpy as np
 from coopenv import checks
 from coopenv.io.files import check_limits
 from coopenv.io.graphs.building import from_pairs
-from coopenv.io.graphs.formats import from_node_link
 from coopenv.network.graphs import UNNAMED
 
-SHAPE = re.compile(r"([A-Za-z]{2,}):([^/\\]*)")
-TOPOHUB_NAME = re.compile(r"(backbone|caida|gabriel|sndlib|topozoo)(/[\w-]+)+")
-
-_FORMS = {
-    "complete": "N",
-    "path": "N",
-    "cycle": "N",
-    "star": "N",
-    "grid": "RxC",
-    "ring": "N:K",
-    "regular": "N:K",
-    "gnp": "N:P",
-}
+_FORMS = dict.fromkeys(["complete", "path", "cycle", "star"], "N")
+_FORMS |= {"grid": "RxC", "ring": "N:K", "regular": "N:K", "gnp": "N:P"}
 # G(n, p) is drawn until it is connected, but no more often than this.
 _MOST_DRAWS = 2000
 # After so many swaps for each edge, about one edge in e^20 has never been chosen.
@@ -133,24 +118,3 @@ def _random_regular(name: str, n: int, k: int) -> nx.Graph:
                 chords[i], chords[j] = (a, d), (c, b)
     pairs = np.sort(rng.permutation(n)[np.array(cycle + chords)], axis=1)
     return from_pairs(name, range(n), pairs, directed=False)
-
-
-def topohub_graph(name: str) -> nx.Graph:
-    """Returns a network from TopoHub, such as "topozoo/Geant2012"."""
-    try:
-        import topohub
-    except ImportError:
-        raise ImportError(
-            f"There is no file {name!r}, and as a TopoHub name it needs the topohub package: "
-            "pip install topohub"
-        ) from None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # topohub leaves its file open.
-            topology = topohub.get(name)
-    except KeyError:
-        data = Path(topohub.__file__).with_name("data")
-        names = [path.relative_to(data).with_suffix("").as_posix() for path in data.rglob("*.json")]
-        nearest = difflib.get_close_matches(name, names, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-        raise FileNotFoundError(f"{name!r} is neither a file nor in TopoHub.{hint}") from None
-    return from_node_link(topology, name)

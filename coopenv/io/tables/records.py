@@ -1,9 +1,10 @@
 """From a table's cells to agents, numbers, categories and times."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,12 +18,12 @@ from coopenv.io.names import (
     natural_order,
     node_name,
 )
-from coopenv.io.tables.dates import is_time
-from coopenv.io.tables.numbers import DecimalMark, number_readings, shown_marks, to_floats
+from coopenv.io.tables.numbers import number_readings, shown_marks, to_floats
 from coopenv.io.tables.table import Column, Table
 from coopenv.io.tables.times import read_times
 
-_CHOOSE = "Choose the columns with `features=[...]`."
+# A column is the "agent", the "reward" or the "time", or else the feature with this index.
+Role: TypeAlias = str | int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,24 +84,6 @@ class Records:
         )
 
 
-@dataclass(eq=False)
-class _Field:
-    """A column, and what it is read as.
-
-    Attributes:
-        role: "agent", "reward", "time" or "feature".
-        declared: whether the user named it in `categorical`.
-        as_written: whether it is declared, or has pandas' category dtype.
-        numbers: the readings of its texts that are numbers, if it is a column of numbers.
-    """
-
-    column: Column
-    role: str
-    declared: bool
-    as_written: bool
-    numbers: Any = None
-
-
 def read_records(
     table: Table,
     agent: Any,
@@ -111,161 +94,148 @@ def read_records(
 ) -> Records:
     """Reads the named columns. Without `features`, they are all the others, sorted by name."""
     named = {"agent": agent, "reward": reward, "time": time}
-    roles = {role: table.find(name) for role, name in named.items() if name is not None}
+    positions: dict[Role, int] = {r: table.find(n) for r, n in named.items() if n is not None}
     if table.frame.empty:
         raise ValueError(f"{table.source} has no rows of data")
-    chosen = _default_features(table, roles) if features is None else [*map(table.find, features)]
+    taken = list(positions.values())
+    chosen = _default_features(table, taken) if features is None else [*map(table.find, features)]
     if not chosen:
         raise ValueError(f"{table.source} needs at least one column of features")
     headers = list(table.frame.columns)
-    positions = [*roles.values(), *chosen]
-    for position in positions:
-        if positions.count(position) > 1:
+    for position, count in Counter(taken + chosen).items():
+        if count > 1:
             raise ValueError(f"{table.source}: the column {headers[position]!r} is named twice")
+    positions |= enumerate(chosen)
 
-    fields = {position: _field(table, position, role, rules) for role, position in roles.items()}
-    fields |= {position: _field(table, position, "feature", rules) for position in chosen}
-    _drop_missing(list(fields.values()), skip=rules.skip_missing)
-    numeric = [field for field in fields.values() if field.numbers is not None]
-    marks = {mark for field in numeric for mark in shown_marks(field.numbers)}
-    mark = DecimalMark(rules.decimal, marks.pop() if len(marks) == 1 else None, table.semicolons)
-    read = {position: _read(field, rules, mark) for position, field in fields.items()}
-    unused = {name for position, name in enumerate(headers) if name and position not in fields}
+    columns = {role: _column(table, position, role, rules) for role, position in positions.items()}
+    numbers = {role: _numbers(column, role, rules) for role, column in columns.items()}
+    figures = [role for role in columns if role == "time" or numbers[role] is not None]
+    gaps = {role: list(filter(is_gap, columns[role].texts)) for role in figures}
+    in_use = set().union(*gaps.values())
+    for role in columns:
+        if role not in gaps:
+            gaps[role] = _gaps_among_names(columns[role], role, in_use, rules)
+    columns = _without_gaps(columns, gaps, rules)
+    numbers = {
+        role: found[found.index.isin(columns[role].texts)]
+        for role, found in numbers.items()
+        if found is not None
+    }
+    marks = {mark for found in numbers.values() for mark in shown_marks(found)}
+    usual = marks.pop() if len(marks) == 1 else None
+    read = {role: _read(columns[role], role, numbers.get(role), usual, rules) for role in columns}
+    unused = {name for i, name in enumerate(headers) if name and i not in positions.values()}
     return Records(
         origin=table.origin,
-        agent=read[roles["agent"]],
-        features=[read[position] for position in chosen],
-        rewards=None if reward is None else read[roles["reward"]],
-        time=None if time is None else read[roles["time"]],
+        agent=read["agent"],
+        features=[read[i] for i in range(len(chosen))],
+        rewards=read.get("reward"),
+        time=read.get("time"),
         unused=sorted(unused, key=natural_order),
     )
 
 
-def _default_features(table: Table, roles: dict[str, int]) -> list[int]:
+def _default_features(table: Table, taken: list[int]) -> list[int]:
     """Returns the other columns that hold something, in an order that is not the file's."""
-    frame = table.frame
-    others = [i for i in range(frame.shape[1]) if i not in roles.values()]
-    chosen = [i for i in others if any(map(clean, frame.iloc[:, i].dropna()))]
-    for i in chosen.copy():
-        name = frame.columns[i]
-        if not name or name.startswith("Unnamed: "):  # pandas names a blank header so.
-            column = table.column(i)
-            cell = column.cell(next(filter(None, column.texts)))
-            raise ValueError(f"{cell}, but has no header. {_CHOOSE}")
-        table.find(name)  # This refuses a repeated header.
-        if i < table.index_levels:
-            # The levels that groupby leaves describe an arm. One that never repeats labels a row.
-            agents = frame.iloc[:, roles["agent"]]
-            apart = "reward" in roles and roles["agent"] >= table.index_levels
-            if apart and agents.nunique() > 1 and frame.iloc[:, i].is_unique and len(chosen) > 1:
-                chosen.remove(i)
-            fate = "taken for a feature" if i in chosen else "left out of the features"
-            warnings.warn(f"{table.source}: the index {name!r} is {fate}. {_CHOOSE}", stacklevel=2)
-    return sorted(chosen, key=lambda i: natural_order(fold(frame.columns[i])))
+    names = table.frame.columns
+    others = [i for i in range(len(names)) if i not in taken]
+    chosen = [i for i in others if any(map(clean, table.frame.iloc[:, i].dropna()))]
+    if len(chosen) > 1 and table.frame.iloc[:, taken[0]].nunique() > 1:  # Of several agents.
+        chosen = [i for i in chosen if names[i] != table.row_label]
+    for i in chosen:
+        if not names[i] or names[i].startswith("Unnamed: "):  # pandas names a blank header so.
+            fix = "Choose the columns with `features=[...]`."
+            raise ValueError(f"{table.source}: column {i + 1} has no header. {fix}")
+        table.find(names[i])  # This refuses a repeated header.
+    return sorted(chosen, key=lambda i: natural_order(fold(names[i])))
 
 
-def _field(table: Table, position: int, role: str, rules: Rules) -> _Field:
+def _is_declared(name: str, rules: Rules) -> bool:
+    return fold(name) in map(fold, rules.categorical)
+
+
+def _as_written(table: Table, name: str, rules: Rules) -> bool:
+    """Returns whether the cells are names whatever they look like, as the user or pandas says."""
+    return _is_declared(name, rules) or table.frame.dtypes.iloc[table.find(name)] == "category"
+
+
+def _column(table: Table, position: int, role: Role, rules: Rules) -> Column:
     cells = table.frame.iloc[:, position]
-    declared = fold(cells.name) in map(fold, rules.categorical)
-    as_written = declared or cells.dtype == "category"
     if role == "agent":
-        return _Field(table.column(position, read=node_name), role, declared, as_written)
-    if role == "feature" and as_written:
-        return _Field(table.column(position), role, declared, as_written)
-    if role == "time":
-        if hasattr(cells.dtype, "freq"):  # These are pandas' periods.
-            column = Column(cells.name, cells.dt.start_time, table.origin)
-        elif getattr(cells.dtype, "ordered", False) and rules.period is None:
-            column = Column(cells.name, cells, table.origin)
-        else:
-            column = table.column(position, "iufmM")
-        return _Field(column, role, declared, as_written)
-
-    field = _Field(table.column(position, "biuf"), role, declared, as_written)
-    if field.column.is_text:
-        texts = field.column.texts
-        numbers = number_readings(texts, field.column.stored, any_unit=role == "reward")
-        # The feature "12 PM" or "2023 Q1" is no number with a unit.
-        dated = numbers["unit"].str.contains("[A-Za-z]").any() and is_time(numbers.index)
-        if role == "reward" or (len(numbers) and not dated):
-            field.numbers = numbers
-    return field
+        return table.column(position, "", node_name)
+    if role != "time":
+        is_name = role != "reward" and _as_written(table, cells.name, rules)
+        return table.column(position, "" if is_name else "biuf")
+    if hasattr(cells.dtype, "freq"):  # These are pandas' periods.
+        return Column(table, cells.dt.start_time)
+    if getattr(cells.dtype, "ordered", False) and rules.period is None:
+        return Column(table, cells)
+    return table.column(position, "iufmM")
 
 
-def _drop_missing(fields: list[_Field], *, skip: bool) -> None:
-    """Refuses the first row that lacks a value, or with `skip` drops all such with a notice."""
-    gaps: dict[_Field, list[str]] = {}
-    texts = [field for field in fields if field.column.is_text]
-    for field in texts:
-        if field.numbers is not None or field.role == "time":
-            gaps[field] = list(filter(is_gap, field.column.texts))
-    among_numbers = set().union(*gaps.values())
-    for field in texts:
-        if field not in gaps:
-            gaps[field] = _gaps_among_names(field, among_numbers, skip=skip)
+def _numbers(column: Column, role: Role, rules: Rules) -> Any:
+    """Returns the readings of the texts that are numbers, or None if the column is not of such."""
+    if role in ("agent", "time") or not column.is_text:
+        return None
+    if role != "reward" and _as_written(column.table, column.name, rules):
+        return None
+    found = number_readings(column)
+    return found if role == "reward" or len(found) else None
 
-    missing = np.array(
-        [f.column.cells.isin(gaps[f]) if f in gaps else f.column.cells.isna() for f in fields]
-    )
+
+def _gaps_among_names(column: Column, role: Role, in_use: set[str], rules: Rules) -> list[str]:
+    """Returns the texts that mean "missing". "NA", or the numbers' mark, does if rows may go."""
+    blank = [] if role != "agent" and _is_declared(column.name, rules) else [""]
+    marks = [text for text in column.texts if text and (text in in_use or is_gap_among_names(text))]
+    if not marks or _as_written(column.table, column.name, rules):
+        return blank
+    fate = "missing" if rules.skip_missing else "a name. If it is missing, pass `skip_missing=True`"
+    fix = f"If it is a name, pass `categorical=[{column.name!r}]`."
+    warnings.warn(f"{column.cell(marks[0])}, which is read as {fate}. {fix}", stacklevel=2)
+    return blank + marks if rules.skip_missing else blank
+
+
+def _without_gaps(
+    columns: dict[Role, Column], gaps: dict[Role, list[str]], rules: Rules
+) -> dict[Role, Column]:
+    """Refuses the first row that lacks a value, or drops all such rows with a notice."""
+    missing = np.array([c.cells.isna() | c.cells.isin(gaps[role]) for role, c in columns.items()])
     dropped = missing.any(axis=0)
     if not dropped.any():
-        return
-    row = dropped.argmax()
-    field = fields[missing[:, row].argmax()]
-    column = field.column
-    value = column.cells.iloc[row] if column.is_text else ""
-    holds = f"holds {value!r}" if value else "is empty"
-    first = f"{column.origin} {column.cells.index[row]}: the column {column.name!r} {holds}"
-    hint = ""
-    if field.role == "feature" and not value:
-        hint = f" If a blank is a category, pass `categorical=[{column.name!r}]`."
-    if not skip or dropped.all():
-        fix = "No row has every value." if skip else "Fill it in, or pass `skip_missing=True`."
-        raise ValueError(f"{first}. {fix}{hint}")
+        return columns
+    role, column = list(columns.items())[missing[:, dropped.argmax()].argmax()]
+    value = column.cells.iloc[dropped.argmax()] if column.is_text else None
+    first = f"{column.cell(value)}."
+    if isinstance(role, int) and not value:
+        first += f" If a blank is a category, pass `categorical=[{column.name!r}]`."
+    if dropped.all() or not rules.skip_missing:
+        fix = "No row is whole." if dropped.all() else "Fill it in, or pass `skip_missing=True`."
+        raise ValueError(f"{first} {fix}")
     count = f"{dropped.sum():,} of {dropped.size:,} rows"
-    warnings.warn(f"Skipped {count} for lack of a value, first {first}.{hint}", stacklevel=2)
-    for field in fields:
-        field.column = replace(field.column, cells=field.column.cells[~dropped])
-        if field.numbers is not None:
-            field.numbers = field.numbers[field.numbers.index.isin(field.column.texts)]
+    warnings.warn(f"Skipped {count} for lack of a value, first {first}", stacklevel=2)
+    return {role: replace(column, cells=column.cells[~dropped]) for role, column in columns.items()}
 
 
-def _gaps_among_names(field: _Field, among_numbers: set[str], *, skip: bool) -> list[str]:
-    """Returns the texts that count as missing. Those such as "NA" do only with `skip`."""
-    column = field.column
-    blank = [] if field.declared and field.role == "feature" else [""]
-    names = [] if field.as_written else filter(None, column.texts)
-    marks = [name for name in names if name in among_numbers or is_gap_among_names(name)]
-    if marks:
-        fate = "missing" if skip else "a name. If it is a missing value, pass `skip_missing=True`"
-        fix = f"If it is a name, pass `categorical=[{column.name!r}]`."
-        warnings.warn(f"{column.cell(marks[0])}, which is read as {fate}. {fix}", stacklevel=2)
-    return blank + marks if skip else blank
-
-
-def _read(field: _Field, rules: Rules, mark: DecimalMark) -> Any:
-    column = field.column
-    if field.role == "time":
-        if not column.is_text and hasattr(column.cells, "cat"):  # The user has ordered them.
-            return column.cells.cat.remove_unused_categories().cat.rename_categories(str)
-        return read_times(column, rules.period, rules.time_format, mark)
+def _read(column: Column, role: Role, numbers: Any, usual_mark: str | None, rules: Rules) -> Any:
+    """Returns a column as floats, or as categories in order."""
+    cells = column.cells
+    if role == "time" and hasattr(cells, "cat") and not column.is_text:  # They come ordered.
+        return cells.cat.remove_unused_categories().cat.rename_categories(str)
+    if role == "time":
+        return read_times(column, rules.period, rules.time_format, rules.decimal)
     if not column.is_text:
-        values = column.cells.astype(float)
-        if np.isinf(values).any():
-            raise ValueError(
-                f"{column.cell(values[np.isinf(values)].iloc[0])}, which is not finite."
-            )
-        return values
-    texts = column.texts
-    if field.numbers is None or (field.numbers.empty and field.role == "feature"):
-        if not field.as_written and (pair := lookalikes(texts)):
-            fix = f"Spell them alike, or pass `categorical=[{column.name!r}]` if they differ."
-            raise ValueError(f"{column.cell(pair[1], unlike=pair[0])}. {fix}")
-        return column.cells.cat.set_categories(sorted(texts, key=natural_order))
-    if len(field.numbers) < len(texts):
-        cell = column.cell(next(text for text in texts if text not in field.numbers.index))
-        if field.role == "reward":
-            raise ValueError(f"{cell}, which is not a number. Correct it or delete the row.")
-        fix = f"Correct the cell, or pass `categorical=[{column.name!r}]` if these are all names."
-        raise ValueError(f"{cell}, among numbers such as {field.numbers.index[0]!r}. {fix}")
-    return column.cells.map(to_floats(column, field.numbers, mark)).astype(float)
+        if (infinite := np.isinf(cells.astype(float))).any():
+            raise ValueError(f"{column.cell(cells[infinite].iloc[0])}, which is not finite.")
+        return cells.astype(float)
+    declare = f"pass `categorical=[{column.name!r}]`"
+    if numbers is None or (numbers.empty and role != "reward"):
+        pair = lookalikes(column.texts)
+        if pair and not _as_written(column.table, column.name, rules):
+            cell = column.cell(pair[1], unlike=pair[0])
+            raise ValueError(f"{cell}. Spell them alike, or {declare} if they differ.")
+        return cells.cat.set_categories(sorted(column.texts, key=natural_order))
+    if len(numbers) < len(column.texts):
+        word = next(text for text in column.texts if text not in numbers.index)
+        fix = "delete the row" if role == "reward" else f"{declare} if the column holds names"
+        raise ValueError(f"{column.cell(word)}, which is not a number. Correct it, or {fix}.")
+    return cells.map(to_floats(column, numbers, rules.decimal, usual_mark)).astype(float)

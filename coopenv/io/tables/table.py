@@ -2,51 +2,17 @@
 
 import difflib
 import os
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from coopenv.io.files import check_limits, decode, read_bytes
 from coopenv.io.names import clean, fold, shown
 from coopenv.io.sheets import SPACES, ZIP, Row, Sheet, filled, text_sheet, workbook_sheet
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column.
-
-    Attributes:
-        name: the header.
-        cells: a Series by line or row. Text is held as categories, and "" is a blank.
-        origin: what a row is called, such as "yields.csv, line".
-        is_text: whether the cells are text, and not a DataFrame's numbers or times.
-        stored: the texts that were numbers at the source, and so have a decimal point.
-    """
-
-    name: str
-    cells: Any
-    origin: str
-    is_text: bool = False
-    stored: frozenset[str] = frozenset()
-
-    @property
-    def texts(self) -> list[str]:
-        """The distinct cells, in order of appearance."""
-        return list(self.cells.unique().astype(object))
-
-    def where(self, value: Any) -> str:
-        """Returns the first place that holds the value, such as "yields.csv, line 7"."""
-        return f"{self.origin} {self.cells.eq(value).idxmax()}"
-
-    def cell(self, value: Any, unlike: str | None = None) -> str:
-        """Names the first cell with this value, and that of another value which it is unlike."""
-        holds = "is empty" if value == "" else f"holds {str(value)[:60]!r}"
-        contrast = "" if unlike is None else f", but {self.where(unlike)} has {unlike!r}"
-        return f"{self.where(value)}: the column {self.name!r} {holds}{contrast}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +24,14 @@ class Table:
         origin: what a row is called.
         frame: the cells by line or row, under their clean headers; "" where a column has none.
         semicolons: whether semicolons part the cells, as they do where "1.234" means 1234.
-        index_levels: how many of the first columns were a DataFrame's index.
+        row_label: the name of a DataFrame's index, if that differs in every row.
     """
 
     source: str
     origin: str
     frame: Any
     semicolons: bool = False
-    index_levels: int = 0
+    row_label: str | None = None
 
     @classmethod
     def of(cls, frame: Any, source: str) -> "Table":
@@ -79,28 +45,29 @@ class Table:
             raise ValueError(f"{source} must be a DataFrame; got {type(frame).__name__}{hint}")
         frame = pd.DataFrame(frame)
         levels = [name for name in frame.index.names if name not in [None, *frame.columns]]
+        label = clean(levels[0]) if frame.index.nlevels == len(levels) == 1 else None
+        label = label if frame.index.is_unique else None
         if levels:
             frame = frame.reset_index(levels)
         frame = frame.dropna(how="all").set_axis(list(map(clean, frame.columns)), axis=1)
-        return cls(source, f"{source}, row", frame, index_levels=len(levels))
+        return cls(source, f"{source}, row", frame, row_label=label)
 
     def find(self, name: Any) -> int:
         """Returns the position of the one column with this name, in any case or spacing."""
         return _position(name, list(self.frame.columns), self.source)
 
-    def column(self, position: int, kinds: str = "", read: Callable[[Any], str] = clean) -> Column:
+    def column(self, position: int, kinds: str, read: Callable[[Any], str] = clean) -> "Column":
         """Returns a column as text, unless its dtype is of these kinds, as NumPy spells them."""
         import pandas as pd
 
-        name = self.frame.columns[position] or f"number {position + 1}"
         cells = self.frame.iloc[:, position]
         if cells.dtype.kind in kinds:
-            return Column(name, cells, self.origin)
+            return Column(self, cells)
         try:
             codes, distinct = pd.factorize(cells)
         except TypeError:
             raise ValueError(
-                f"The column {name!r} holds lists or arrays; give each number its own column"
+                f"The column {cells.name!r} holds lists or arrays; give each number its own column"
             ) from None
         distinct = list(distinct)
         # Missing cells have the code -1, and so get the last text.
@@ -108,7 +75,42 @@ class Table:
         stored = frozenset(texts[i] for i, cell in enumerate(distinct) if not isinstance(cell, str))
         merged, categories = pd.factorize(pd.Index(texts, dtype=object))
         values = pd.Categorical.from_codes(merged[codes], categories)
-        return Column(name, pd.Series(values, cells.index, name=name), self.origin, True, stored)
+        return Column(self, pd.Series(values, cells.index, name=cells.name), True, stored)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of a table.
+
+    Attributes:
+        cells: a Series by line or row. Text is held as categories, and "" is a blank.
+        is_text: whether the cells are text, and not a DataFrame's numbers or times.
+        stored: the texts that were numbers at the source, and so have a decimal point.
+    """
+
+    table: Table
+    cells: Any
+    is_text: bool = False
+    stored: frozenset[str] = frozenset()
+
+    @property
+    def name(self) -> str:
+        """The header."""
+        return str(self.cells.name)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The distinct texts, in order of appearance."""
+        return list(self.cells.unique().astype(object)) if self.is_text else []
+
+    def cell(self, value: Any, unlike: str | None = None) -> str:
+        """Names the first cell with this value, and that of another value which it is unlike."""
+        origin = self.table.origin
+        line = (self.cells.isna() if value is None else self.cells.eq(value)).idxmax()
+        holds = "is empty" if value in ("", None) else f"holds {str(value)[:60]!r}"
+        if unlike is not None:
+            holds += f", but {origin} {self.cells.eq(unlike).idxmax()} has {unlike!r}"
+        return f"{origin} {line}: the column {self.name!r} {holds}"
 
 
 def read_table(
@@ -174,13 +176,9 @@ def _table(body: Sheet, header: Row, header_line: int) -> Table:
 
 
 def _drop_notes(body: Sheet) -> None:
-    """Deletes comments, a rule below the header, and lone cells at the end below an empty row."""
+    """Deletes comments, and lone cells at the end below an empty row."""
     rows = body.rows
-    notes = [line for line, row in rows.items() if str(row[0])[:1] == "#" and filled(row) == 1]
-    for line, row in body.head.items():
-        if re.fullmatch(r"[-=:+ ]{6,}", "".join(map(str, row))):
-            notes.append(line)
-    for line in notes:
+    for line in [line for line, row in rows.items() if str(row[0])[:1] == "#" and filled(row) == 1]:
         del rows[line]
     last = next((line for line in reversed(rows) if filled(rows[line]) > 1), None)
     footer = [line for line in rows if last is not None and line > last]

@@ -1,61 +1,78 @@
 """A column of times, put in order and cut into periods.
 
-Its readings are a number, such as 3 or "week 3", and each format of a date. They need agree only on
-the order of the rounds.
+A cell is a number, such as 3 or "week 3", or it has a date, a clock and a zone. Only the date can
+be read in several ways, and the readings need agree only on the order of the rounds.
 """
 
 import re
 import sys
 import warnings
 from contextlib import suppress
+from datetime import date
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from coopenv import checks
 from coopenv.io.names import clean
 from coopenv.io.readings import agreed
-from coopenv.io.tables.dates import MONTH, Stamps, is_even, is_time
-from coopenv.io.tables.numbers import DecimalMark, number_readings, to_floats
+from coopenv.io.tables.numbers import number_readings, to_floats
 from coopenv.io.tables.table import Column
 
-# The local times under each format, and their offsets from UTC or None.
-Readings: TypeAlias = tuple[dict[str, Any], Any]
-
 NUMBER = "number"
-# In "week-3" the hyphen is no sign.
-_NUMERAL = re.compile(r"((?:(?<![^ =])[-+])?\.?\d(?:[\d.,']*\d)?(?: \d{3}\b)*(?:[eE][-+]?\d+)?)")
-_YEAR = re.compile(r"(?:19|20)\d\d")
-# Beside these words, a greater number is not always a later time.
-_NO_COUNT = re.compile(rf"{MONTH.pattern}|\b(?:[ap]\.? ?m|ago|before|bce?)\b")
-# Endings as in "1st" and "2 days" do not make a label another.
-_ENDING = re.compile(r"(?<=#)(?:st|nd|rd|th)\b|(?<=\w{3})s\b| (?=#)|(?<=#) ")
-_BARE = re.compile(r"[1-9]\d*(?:\.\d+)?")
+# A space stands for any separator.
+_DAYS = [
+    "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d",
+    "%Y%m%d", "%d%m%Y", "%m%d%Y", "%d%m%y", "%m%d%y", "%G w %V %u",
+    "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y",
+    "%d %m", "%m %d", "%d %b", "%b %d",
+]  # fmt: skip
+# These are tried only if no cell has a clock such as 9:30 or 9 AM.
+_WITHOUT_CLOCK = [
+    "%Y %m", "%m %Y", "%m %y", "%y %m", "%Y%m", "%m%Y", "%Y",
+    "%Y %b", "%b %Y", "%b %y", "%y %b", "%b",
+    "%Y %m %d %H", "%Y %m %d %H %M", "%Y %m %d %H %M %S", "%d %m %Y %H %M", "%m %d %Y %H %M",
+    "%Y%m%d %H%M", "%Y%m%d %H%M%S", "%Y%m%d%H%M", "%d%m%Y%H%M", "%m%d%Y%H%M",
+]  # fmt: skip
+_CLOCK = re.compile(
+    r"(?<!\d)(?P<hour>\d{1,3})(?=:\d\d| ?[AaPp]\.?[Mm]\b)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
+    r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?"
+    r"(?: ?(?:GMT|UTC)?(?P<offset>[-+]\d\d?(?::?\d\d)?)(?![\d/.-]))?"
+    r"(?: ?(?P<zone>Z\b|UTC|ME[S]?Z|(?!OCT|SEPT)[A-Z]{2,3}T\b|\(.*\)|\[?[A-Z]\w+/[\w/]+\]?))?"
+)
+# The second of each is an hour ahead. Other names cannot be compared: CST alone names three zones.
+_SUMMER_TIMES = "GMT BST|WET WEST|CET CEST|MEZ MESZ|EET EEST|EST EDT|CST CDT|MST MDT|PST PDT"
+_MONTH = r"january|february|march|april|june|july|august|sept(ember)?|october|november|december"
+_FILLERS = r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|at|fy|[hmtz年月日]"
+# A workbook gives 24:00 and later hours a date in January 1900.
+_DAY_COUNT = re.compile(r"(?:(-?\d+) days?|1900-01-(\d\d))?[ ,+]*")
 
 
-def read_times(column: Column, period: Any, time_format: str | None, mark: DecimalMark) -> Any:
+def read_times(column: Column, period: Any, time_format: str | None, decimal: str | None) -> Any:
     """Returns the cells as categories in the order of time, each named by its earliest cell.
 
     Cells that spell one instant in different ways, or fall in one period, become one category.
     """
     import pandas as pd
 
-    if time_format not in (None, NUMBER) and "%" not in str(time_format):
-        raise ValueError(
-            f"`time_format` must be {NUMBER!r} or a format such as '%d/%m/%Y'; got {time_format!r}"
-        )
     codes, distinct = pd.factorize(column.cells)
     cells = pd.Series(distinct.astype(object) if column.is_text else distinct)
-    if cells.dtype.kind in "mM":
-        readings, offsets = _stored(cells)
+    if cells.dtype.kind not in "mM":
+        readings, offsets = _readings(column, cells, time_format, decimal)
+    elif getattr(cells.dtype, "tz", None) is None:
+        readings, offsets = {"": cells}, None
     else:
-        readings, offsets = _written(column, cells, time_format, mark, cut=period is not None)
+        local = cells.dt.tz_localize(None)
+        readings, offsets = {"": local}, local - cells.dt.tz_convert(None)
     if period is not None:  # A period of 10 speaks for numbers, and one of "1D" for dates.
         suited = [format for format in readings if (format == NUMBER) == isinstance(period, Real)]
         readings = {format: readings[format] for format in suited or readings}
     rounds = {
-        _as_written(format, str(cells[0])): _rounds(times, offsets, period)
+        _as_written(format, cells): np.unique(_starts(times, offsets, period), return_inverse=True)[
+            1
+        ]
         for format, times in readings.items()
     }
     round_of = rounds[agreed(rounds, "time_format", lambda i: column.cell(cells[i]))]
@@ -66,35 +83,49 @@ def read_times(column: Column, period: Any, time_format: str | None, mark: Decim
     return pd.Series(times, column.cells.index, name=column.name)
 
 
-def _stored(cells: Any) -> Readings:
-    """Returns the one reading of a DataFrame's instants or durations."""
-    if getattr(cells.dtype, "tz", None) is None:
-        return {"": cells}, None
-    local = cells.dt.tz_localize(None)
-    return {"": local}, local - cells.dt.tz_convert(None)
+def looks_like_times(cells: Any) -> bool:
+    """Returns whether a Series starts with times of day, or with dates that have a year."""
+    texts = [*map(clean, cells.drop_duplicates()[:20])]
+    fitting = [format for format, times in _dated(texts, None)[0].items() if times.notna().all()]
+    is_time = any(not format or "%Y" in format or format.count(" ") > 1 for format in fitting)
+    return is_time and not all(map(str.isdecimal, texts))
 
 
-def _written(
-    column: Column, cells: Any, time_format: str | None, mark: DecimalMark, *, cut: bool
-) -> Readings:
-    """Returns the readings that fit. `cut` says that they will be cut into periods."""
-    readings = {}
-    if time_format is None or time_format == NUMBER:
-        readings[NUMBER] = _numbers(column, cells, mark, declared=bool(time_format), cut=cut)
-    elif (exact := _exactly(cells.map(clean), time_format)) is not None:
-        return {"": exact}, None
-    are_numbers = NUMBER in readings and readings[NUMBER].notna().all()
+def _readings(
+    column: Column, cells: Any, time_format: str | None, decimal: str | None
+) -> tuple[dict[str, Any], Any]:
+    """Returns the local times under each format that fits, and their offsets from UTC or None."""
+    import pandas as pd
+
+    if time_format not in (None, NUMBER):
+        if "%" not in str(time_format):
+            raise ValueError(
+                f"`time_format` must be 'number' or as '%d/%m/%Y'; got {time_format!r}"
+            )
+        # With a zone, or for the date alone, the format is used below. The dot keeps "now" out.
+        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
+            if "%z" not in str(time_format).lower():
+                return {"": pd.to_datetime(cells.map(clean) + ".", format=f"{time_format}.")}, None
+    readings: dict[str, Any] = {}
     offsets = None
-    if time_format != NUMBER and (not are_numbers or is_time([*map(clean, cells[:20])])):
-        texts = list(cells) if column.is_text else list(map(clean, cells))
-        stamps = Stamps.of(texts)
-        days = stamps.days(time_format)
-        if are_numbers:
-            days = {format: days[format] for format in days if _meant(format, days[format], texts)}
-        readings |= {format: days[format] + stamps.clocks for format in days}
-        offsets = stamps.offsets() if stamps.zones.any() else None
-
+    # Many bare numbers spell a date by chance. A year in full, or a leading zero, is a sign of one.
+    first = [*map(clean, cells[:400])]
+    are_bare = all(re.fullmatch(r"-?[1-9]\d*(\.\d+)?|0(\.\d+)?", text) for text in first)
+    has_year = all(re.search(r"(19|20)\d\d|\.20\d$", text) for text in first)
+    if time_format != NUMBER and (time_format or has_year or not are_bare):
+        readings, offsets = _dated([*(cells if column.is_text else map(clean, cells))], time_format)
     fitting = {format: times for format, times in readings.items() if times.notna().all()}
+    if time_format is None:
+        fitting = _likely(fitting)
+        for format, times in fitting.items():
+            _check_cycle(column, cells, format, times)
+    # A date or a clock is no number, though "12 PM" looks like one with a unit.
+    is_dated = "" in fitting or (fitting and not re.fullmatch(r"\D*[\d.,]+\D*", first[0]))
+    if time_format in (None, NUMBER) and not is_dated:
+        readings[NUMBER] = _numbers(column, cells, decimal, declared=bool(time_format))
+        if readings[NUMBER].notna().all():
+            fitting = {NUMBER: readings[NUMBER], **fitting}
+
     if not fitting:
         closest = max(readings.values(), key=lambda times: times.notna().sum())
         fault = f"does not fit `time_format={time_format!r}`" if time_format else "is no clear time"
@@ -107,130 +138,173 @@ def _written(
             f"{column.cell(cells[offsets.isna().idxmax()])}, whose offset from the other times is "
             "not known. Give each time an offset, as in 2024-03-31 14:05+02:00, or none a zone."
         )
-    if time_format is None:
-        for format, times in fitting.items():
-            _check_wrap(column, cells, format, times)
     return fitting, offsets
 
 
-def _exactly(texts: Any, time_format: str) -> Any:
-    """Returns the times if the whole cells have this format. Zones are left to `Stamps`."""
-    import pandas as pd
-
-    if "%z" not in time_format.lower():
-        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
-            return pd.to_datetime(texts + ".", format=time_format + ".")
-    return None
-
-
-def _numbers(column: Column, cells: Any, mark: DecimalMark, *, declared: bool, cut: bool) -> Any:
-    """Reads numbers, bare or in labels of the same words. NaN marks the cells at fault."""
+def _numbers(column: Column, cells: Any, decimal: str | None, *, declared: bool) -> Any:
+    """Reads numbers, bare or between the first cell's words. NaN marks a cell that is none."""
     if not column.is_text:
         return cells.where(np.isfinite(cells))
-    if len(_NUMERAL.findall(cells[0])) > 2:
-        return _failed(cells, True)
     if cells.str.fullmatch(r"-?[0-9]{1,18}|1[0-9]{18}").all():  # Floats would round Unix times.
         return cells.astype(np.int64)
+    before = "".join(re.findall(r"^[^\W\d]+[-= ]?", cells[0]))
+    after = "".join(re.findall(r" ?[^\W\d]+$", cells[0]))
+    numerals = cells.str.removeprefix(before).str.removesuffix(after)
     # Beside "3.9", "3.10" is likelier a count than a decimal fraction.
-    counted = cells.str.contains(r"\d\.[1-9]0\b")
-    if not declared and counted.any() and cells.str.contains(r"\d\.[1-9]\b").any():
-        return _failed(cells, counted)
-
-    texts = cells.str.replace("\u2212", "-").str.replace("#", "")
-    # A label is what is left without the numbers, such as "week #".
-    labels = texts.map(lambda text: sys.intern(_NUMERAL.sub("#", text)))
-    labels = labels.map({label: _ENDING.sub("", label.lower()) for label in labels.unique()})
-    usual = labels.value_counts(sort=False).idxmax()
-    if _NO_COUNT.search(usual) or usual.count("#") not in (1, 2):
-        return _failed(cells, True)
-    if (labels != usual).any():
-        return _failed(cells, labels != usual)
-    first = texts if _NUMERAL.fullmatch(texts[0]) else texts.str.extract(_NUMERAL, expand=False)
-    if usual.count("#") == 1:
-        found = number_readings(first.unique(), column.stored)
-        found = found.reindex(first).set_axis(cells)
-        if found["unit"].isna().any():
-            return _failed(cells, found["unit"].isna())
-        return to_floats(column, found, mark).set_axis(cells.index)
-    # A year and a count, as in "H1 2024", have an order but no length.
-    second = texts.str.findall(_NUMERAL).str[1]
-    for year, count in [(first, second), (second, first)]:
-        if not cut and year.str.fullmatch(_YEAR).all() and count.str.fullmatch(r"\d{1,3}").all():
-            return 1000 * year.astype(int) + count.astype(int)
-    return _failed(cells, True)
+    if not declared and numerals.str.fullmatch(r"\d+\.[1-9]").any():
+        numerals = numerals.mask(numerals.str.fullmatch(r"\d+\.[1-9]0"), "")
+    found = number_readings(column, list(numerals))
+    found = found[found["unit"] == ""]
+    values = to_floats(column, found, decimal) if len(found) else found["."]
+    return values.reindex(cells).set_axis(cells.index)
 
 
-def _failed(cells: Any, at_fault: Any) -> Any:
-    """Returns a reading that does not fit, with NaN for the cells at fault."""
+def _dated(texts: list[str], time_format: str | None) -> tuple[dict[str, Any], Any]:
+    """Returns the local times under each format, NaT where it does not fit, and the offsets.
+
+    If the cells are clocks, alone or after a count of days, the one format is "".
+    """
     import pandas as pd
 
-    return pd.Series(np.where(at_fault, np.nan, 0.0), cells.index)
+    parts = pd.DataFrame(map(_cut, texts), columns=["date", "clock", "zone"], dtype=object)
+    clocks = pd.to_timedelta(parts["clock"].astype("Int64").fillna(0))
+    if not clocks.dt.nanoseconds.any():  # With nanoseconds, dates reach back only to 1677.
+        clocks = clocks.dt.as_unit("us")
+    codes, dates = pd.factorize(parts["date"])
+    counts = [_DAY_COUNT.fullmatch(text) for text in dates]
+    if all(counts) and not dates.str.startswith("1900").all():
+        days = {"": pd.to_timedelta([int("".join(c.groups("")) or 0) for c in counts if c], "D")}
+    else:
+        fields = pd.Index(map(_date_fields, dates), dtype=object)
+        if time_format:
+            directives = re.findall(r"(?:%[dmyYj])+|%b", time_format.replace("%B", "%b"))
+            formats = [" ".join(directives)]
+        else:
+            formats = _DAYS + (_WITHOUT_CLOCK if parts["clock"].isna().all() else [])
+            formats = [f for f in formats if f.count(" ") == fields[0].count(" ")] or formats[:1]
+        days = {format: _parse(fields, format) for format in formats}
+    readings = {format: days[format][codes] + clocks for format in days}
+    return readings, _offsets(parts["zone"])
 
 
-def _meant(format: str, days: Any, texts: list[str]) -> bool:
-    """Returns whether numbers may be meant as these dates. Many spell one by chance."""
-    if "%Y" in format:
-        return bool(days.dt.year.between(1900, 2099).all())
-    return is_even(days) or not all(map(_BARE.fullmatch, texts))
+def _cut(text: str) -> tuple[str, int | None, str]:
+    """Returns the date, the nanoseconds since midnight, and the zone."""
+    clock = _CLOCK.search(text)
+    if not clock:
+        return text, None, ""
+    hour, minute, second, fraction, half, offset, zone = clock.groups("")
+    day = sys.intern(f"{text[: clock.start()]} {text[clock.end() :]}".strip())
+    hours, minutes, seconds = int(hour), int(minute or 0), int(second or 0)
+    is_duration = second and not (day or half)  # But "59:30" may be minutes and seconds.
+    is_interval = offset.startswith("-") and not day
+    if minutes > 59 or seconds > 60 or (hours > 24 and not is_duration) or is_interval:
+        return "?", None, ""
+    if half and hours <= 12:
+        hours = hours % 12 + (12 if half in "Pp" else 0)
+    seconds += 3600 * hours + 60 * minutes
+    return day, seconds * 10**9 + int(fraction[:9].ljust(9, "0")), offset or zone
 
 
-def _check_wrap(column: Column, cells: Any, format: str, times: Any) -> None:
-    """Refuses clocks without a day, or dates without a year, that seem to run on into the next."""
-    if format == NUMBER or "%y" in format.lower() or len(times) < 3:
+def _date_fields(text: str) -> str:
+    """Returns "31 jan 2024" for "Wed, 31st January, 2024". A quarter or week becomes its start."""
+    text = re.sub(r"q([1-4])\b", lambda quarter: f" {3 * int(quarter[1]) - 2} ", text.lower())
+    text = re.sub(_MONTH, lambda month: month[0][:3], text)
+    words = re.findall(r"\d+|[a-z]+|[^\W\d_]", text)
+    fields = " ".join(word for word in words if not re.fullmatch(_FILLERS, word))
+    # As numbers, 01022024 has lost its first digit, and 1.2020 its last.
+    fields = re.sub(r"^(\d{5}|\d{7})$", r"0\1", fields)
+    fields = re.sub(r"^(\d\d? 20\d)$", r"\g<1>0", fields)
+    return re.sub(r"^(\d{4} w \d\d?)$", r"\1 1", fields)
+
+
+def _parse(fields: Any, format: str) -> Any:
+    import pandas as pd
+
+    if re.search(r"%\w%", format):  # Without separators, each field must have all its digits.
+        fields = fields.where(fields.str.len() == len(date(2000, 1, 1).strftime(format)), "?")
+    if not re.search("%[yYG]", format):  # A leap year has every day.
+        fields, format = fields + " 2000", format + " %Y"
+    return pd.to_datetime(fields + ".", format=format + ".", errors="coerce").as_unit("us")
+
+
+def _offsets(zones: Any) -> Any:
+    """Returns the zones' offsets, with NaT where one is not known; or None if all are alike."""
+    import pandas as pd
+
+    names = set(zones)
+    if len(names) == 1 or names <= {"", "Z", "UTC", "+00:00"}:
+        return None
+    minutes = {"Z": 0, "UTC": 0}
+    for winter, summer in map(str.split, _SUMMER_TIMES.split("|")):
+        if names == {winter, summer}:
+            minutes = {winter: 0, summer: 60}
+    for name in names:
+        # A greater offset is the end of an interval, as in "15:00-16:00".
+        if offset := re.fullmatch(r"([-+])(0?\d|1[0-4]):?(\d\d)?", name):
+            minutes[name] = int(f"{offset[1]}1") * (60 * int(offset[2]) + int(offset[3] or 0))
+    return pd.to_timedelta(zones.map(minutes).astype(float), unit="min").dt.as_unit("us")
+
+
+def _likely(fitting: dict[str, Any]) -> dict[str, Any]:
+    """Sets aside the readings that scatter the days, as one with the year misplaced does."""
+    if len(fitting) < 2:
+        return fitting
+    steps = {format: np.diff(np.unique(times.dt.floor("D"))) for format, times in fitting.items()}
+    # Steps are even if they differ no more than months do.
+    even = [f for f in fitting if len(steps[f]) > 2 and 28 * steps[f].max() <= 31 * steps[f].min()]
+    # Any 25/12/23 could have its year first. That is rare, and absurd if months become decades.
+    rare = "%y %m %d"
+    if not even and rare in fitting and (fitting[rare].dt.day > 1).any():
+        shortest = min(step.sum() for step in steps.values())
+        return {f: fitting[f] for f in fitting if f != rare or steps[f].sum() <= 5 * shortest}
+    return {format: fitting[format] for format in even or fitting}
+
+
+def _check_cycle(column: Column, cells: Any, format: str, times: Any) -> None:
+    """Refuses times that lack a day, year or century, and seem to run on into the next."""
+    if "%Y" in format or "%G" in format or len(times) < 3:
         return
-    cycle = np.timedelta64(366 if format else 1, "D")
-    in_order = np.sort(times.to_numpy())
-    longest = np.diff(in_order).max()
-    across = cycle - (in_order[-1] - in_order[0])
-    rises = np.diff(times.to_numpy()) > np.timedelta64(0)
-    rows_wrap = len(times) > 3 and (~rises).sum() == 1 and times.iloc[-1] < times.iloc[0]
-    if np.timedelta64(0) < across <= longest and (rows_wrap or 2 * longest > cycle + 2 * across):
-        span = "year" if format else "day"
-        written = _as_written(format, cells[0]) or "%H:%M"
+    span, days = ("century", 36525) if "%y" in format else ("year", 366) if format else ("day", 1)
+    cycle = np.timedelta64(days, "D")
+    longest = np.diff(np.sort(times)).max()
+    across = cycle - np.ptp(times.to_numpy())
+    # Either the times cluster around the turn, or the rows are in order but for one step back.
+    rows_turn = np.array_equal(np.roll(times, -times.idxmin()), np.sort(times)) and times.idxmin()
+    if 0 * cycle < across <= longest and (2 * longest > cycle + 2 * across or rows_turn):
+        written = _as_written(format, cells) or "%H:%M"
         raise ValueError(
-            f"{column.cell(cells[times.idxmin()])}, which may come first or belong to the next "
-            f"{span}. Add the {span}s, or pass `time_format={written!r}` if all are of one {span}."
+            f"{column.cell(cells[times.idxmin()])}, but the times may run on into the next {span}. "
+            f"Write them in full, or if they do not, pass `time_format={written!r}`."
         )
 
 
-def _as_written(format: str, text: str) -> str:
-    """Returns the format with the cell's own separator, for a message."""
-    separator = re.search(r"[-/. ]", text)
-    return format.replace(" ", separator[0] if separator else " ")
+def _as_written(format: str, cells: Any) -> str:
+    """Returns the format with the cells' own separator, for a message."""
+    return format.replace(" ", [*re.findall("[-/.]", str(cells[0])), " "][0])
 
 
-def _rounds(times: Any, offsets: Any, period: Any) -> Any:
-    """Returns each time's round, from 0. Days start at local midnight."""
-    if times.dtype.kind not in "mM":
-        starts = times if period is None else _whole_periods(times.to_numpy(), period)
-    elif period is None:
-        starts = times if offsets is None else times - offsets
-    else:
-        starts = _period_starts(times, offsets, period)
-    return np.unique(np.asarray(starts), return_inverse=True)[1]
-
-
-def _whole_periods(numbers: Any, period: Any) -> Any:
-    length = checks.number("With times that are numbers, `period`", period, above=0)
-    if length.is_integer() and (numbers % 1 == 0).all():
-        return numbers // int(length)
-    periods = numbers / length
-    # In floats, 0.3 / 0.1 is just under 3.
-    return np.floor(periods + 1e-9 + 4 * np.spacing(np.abs(periods)))
-
-
-def _period_starts(times: Any, offsets: Any, period: Any) -> Any:
+def _starts(times: Any, offsets: Any, period: Any) -> Any:
+    """Returns when each time's period starts. Days start at local midnight."""
     import pandas as pd
 
+    if period is None:
+        return times if offsets is None else times - offsets
+    if times.dtype.kind not in "mM":
+        length = checks.number("With times that are numbers, `period`", period, above=0)
+        if length.is_integer() and (times % 1 == 0).all():
+            return times // int(length)
+        periods = times.to_numpy() / length
+        # In floats, 0.3 / 0.1 is just under 3.
+        return np.floor(periods + 1e-9 + 4 * np.spacing(np.abs(periods)))
     with suppress(AttributeError, TypeError, ValueError):
-        if re.fullmatch("1?[WMQY]", str(period)):  # These follow the calendar.
-            return times.dt.to_period(period[-1]).dt.start_time
-        length = pd.Timedelta(pd.tseries.frequencies.to_offset(period).nanos)
-        if offsets is not None and length % pd.Timedelta(days=1):
+        if period in ("W", "M", "Q", "Y"):  # These follow the calendar.
+            return times.dt.to_period(period).dt.start_time
+        step = pd.Timedelta(pd.tseries.frequencies.to_offset(period).nanos)
+        if offsets is not None and step % pd.Timedelta(days=1):
             # A clock that stays on summer time has no hour twice, and no period cut short.
             times = times - offsets + offsets.max()
-        if length > pd.Timedelta(0):
-            return times.dt.floor(length)
+        if step > pd.Timedelta(0):
+            return times.dt.floor(step)
     raise ValueError(
         f"`period` must be a length of time, such as '30s', '15min', '1h' or '1D', or for "
         f"dates one of 'W', 'M', 'Q' and 'Y'; got {period!r}"

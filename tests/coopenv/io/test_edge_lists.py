@@ -51,7 +51,6 @@ def edges(graph):
         "1\t2\t\n2\t10\t\n",
         "1 2 fibre\n2 10 radio\n",
         "1 2 2024-01-31\n2 10 2024-02-01\n",
-        "# time src dst\n500 1 2\n510 2 10\n",
         '"V1" "V2"\n"1" 1 2\n"2" 2 10\n',
     ],
 )
@@ -138,7 +137,9 @@ def test_an_option_settles_each_doubt(load, text, message, options, expected):
         ("5 6\n0 1\n0 2\n0 3\n0 4\n1 2\n3 4\n", "line 1.*may count"),
         ("1 Ann\n2 Bob\n3 Cy\n#\n1 2\n2 3\n3 1\n", "line 3"),
         ("0 51 90\n1 77 12\n2 38 45\n0 1 1\n1 2 1\n", "line 1.*list of the nodes"),
-        ("3 2\n0 51 90\n1 77 12\n2 38 45\n0 1 1\n1 2 1\n", "line 1.*may count"),
+        ("3 2\n0 51 90\n1 77 12\n2 38 45\n0 1 1\n1 2 1\n", "line 2.*3 cells"),
+        ("".join(f"{500 + i} {i} {(i + 1) % 5}\n" for i in range(5)), "more than two names"),
+        ("1,2\n2,3\nsource,target\n2,4\n", "line 3.*header or an edge"),
         ("4\n3\n0 1\n1 2\n2 3\n", "line 1.*may count"),
         ("3 2\na b\nb c\n", "line 1.*may count"),
         ("v 1 7\nv 2 7\ne 1 2\n", "line 1.*more than two names"),
@@ -156,10 +157,6 @@ def test_what_is_no_edge_list_is_refused(load, text, message):
 def test_names_between_spaces_may_hold_commas(load, weight):
     ring = nx.cycle_graph(f"{town},+CA{i}" for i, town in enumerate(["Napa", "Davis", "Chico"] * 2))
     assert edges(load("".join(f"{u} {v}{weight}\n" for u, v in ring.edges))) == edges(ring)
-
-
-def test_words_over_a_series_of_names_are_a_header(load):
-    assert list(load("host,peer\nn1,n2\nn2,n3\nn3,n4\n")) == ["n1", "n2", "n3", "n4"]
 
 
 def test_what_is_dropped_is_counted_and_a_looped_node_stays(load):

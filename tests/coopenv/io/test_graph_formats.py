@@ -180,7 +180,6 @@ def test_labels_replace_serial_ids_and_attributes_stay(load):
         ("<html><body>Not found</body></html>", "root <html>"),
         ('{"nodes": [1], "links": [[1, 2]]}', "link 1 refers to 2"),
         ('{"nodes": [1, 1], "links": []}', "2 nodes have"),
-        ('{"nodes": [1], "links": [], "links": []}', "'links' twice"),
         ('{"a": ["b"]}', "not node-link JSON"),
         ('{"nodes": [1],\n"links": [}', "line 2"),
     ],

@@ -31,15 +31,13 @@ def test_a_table_and_a_graph_read_a_name_alike(tmp_path, name, file, text):
     assert problem.agents == tuple(env.network.graph) == (7, 100_000)
 
 
-def test_an_index_is_a_feature_only_by_name_or_with_a_notice():
+def test_an_index_is_a_feature_unless_it_only_labels_the_rows():
     frame = table(x=[1, 2], kind=["u", "v"])
     runs = frame.set_axis(pd.Index([5, 9, 20, 31], name="run"))
-    with pytest.warns(UserWarning, match="index 'run' is left out"):
-        assert TableProblem(runs, "lab", "y").feature_names == ("kind=u", "kind=v", "x")
+    assert TableProblem(runs, "lab", "y").feature_names == ("kind=u", "kind=v", "x")
     assert TableProblem(runs, "lab", "y", ["run"]).feature_names == ("run",)
-    with pytest.warns(UserWarning, match="index 'x' is taken for a feature"):
-        means = frame.groupby(["lab", "x"])[["y"]].mean()
-        assert TableProblem(means, "lab", "y").feature_names == ("x",)
+    means = frame.groupby(["lab", "x"])[["y"]].mean()
+    assert TableProblem(means, "lab", "y").feature_names == ("x",)
 
 
 @pytest.mark.parametrize("blank", ["", " ", None])

@@ -47,9 +47,7 @@ FORMS = {
     "typeset minus": CLEAN.replace("-", "\u2212"),
     "brackets": CLEAN.replace("-3", "(3)"),
     "accounting": 'lab,dose,yield\nZürich,0.5,"$1,200.5"\nZürich,2, $(3)\n'
-    "New York,0.5,$.125\nNew York,2,$7.-\n",
-    "Markdown": "|"
-    + CLEAN.replace(",", " | ").replace("\n", "|\n|").replace("d|", "d|\n|--|--|--|", 1)[:-1],
+    "New York,0.5,$.125\nNew York,2,$7\n",
     "units": CLEAN.replace(",0.5,", ",0.5 mg,").replace(",2,", ",2 mg,"),
     "title": "Yield by lab, May\n\n" + GERMAN,
     "title that names columns": "lab,yield\n" + CLEAN,
@@ -125,7 +123,7 @@ def test_between_commas_a_point_is_decimal(read):
         ("2,7\n", "2,7\nTotal,5,1204\n", "'Total'.*line 6.*only one arm"),
         ("yield", "yield (%)", r"line 1.*Did you mean 'yield \(%\)'"),
         ("dose", "yield", "columns 2 and 3 are both called"),
-        ("dose", "", "line 2.*no header"),
+        ("dose", "", "column 2 has no header"),
         (CLEAN, "lab,dose,yield\n", "no rows"),
         (CLEAN, "", "is empty"),
     ],
