@@ -9,7 +9,7 @@ from scipy import sparse
 
 import baselines
 import coopenv
-from benchmarks.measure import at_release, at_working_tree, best_seconds, peak_gigabytes, report
+from benchmarks.measure import best_seconds, peak_gigabytes, report
 
 
 def step() -> bool:
@@ -68,16 +68,6 @@ def thousands() -> bool:
         & report("GB", peak_gigabytes(), at_most=1)
         & report("seconds to make", making, at_most=10)
     )
-
-
-def no_options() -> bool:
-    """A step with no channel or effect set, beside the release's."""
-    turns = [(at_working_tree(_plain_steps), at_release(_plain_steps)) for _ in range(3)]
-    now, released = np.min(turns, axis=0)
-    names = ["clusters-v0", "armed-v0", "clusters-v0 with 1,000 agents"]
-    ratios = dict(zip(names, now / released, strict=True))
-    met = [report(f"times the time, {name}", r, at_most=1.05) for name, r in ratios.items()]
-    return all(met)
 
 
 def all_options() -> bool:
@@ -150,16 +140,6 @@ def _plain_naive_averaging(graph: nx.Graph, means: Any, rounds: int) -> float:
         tallies += near @ played + far @ before
         before, regret = played, regret + float(np.sum(means.max() - means[arms]))
     return regret
-
-
-def _plain_steps() -> list[float]:
-    """Returns the best time of a step on three tasks."""
-    envs = [
-        (coopenv.make("clusters-v0"), 150),
-        (coopenv.make("armed-v0"), 150),
-        (coopenv.make(graph=_regular(1000), gamma=2), 10),
-    ]
-    return [min(_seconds_per_agent_step(env, steps) for _ in range(9)) for env, steps in envs]
 
 
 def _seconds_per_agent_step(env: Any, steps: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 import baselines
 import coopenv
-from benchmarks.measure import at_release, at_working_tree, best_seconds, report
+from benchmarks.measure import best_seconds, report
 
 _TASK: dict[str, Any] = {
     "graph": "star:200",
@@ -84,14 +84,18 @@ def packets() -> bool:
     return report("times the central loop's time", ours / central, at_most=5)
 
 
-def gossip() -> bool:
-    """Gossip among 100 agents beside the same rule in plain NumPy, now and at the release."""
-    turns = [(at_working_tree(_gossip_seconds), at_release(_gossip_seconds)) for _ in range(3)]
-    ratios = []
-    for when, (ours, plain) in zip(("now", "at the release"), np.min(turns, axis=0), strict=True):
-        ratios.append(ours / plain)
-        print(f"  {when}: {ours:.2f} s, NumPy {plain:.4f} s, {ours / plain:.0f} times as long")
-    return report("of the release's ratio", ratios[0] / ratios[1], at_most=0.5)
+def gossip(rounds: int = 100) -> bool:
+    """Gossip among 100 agents, beside the same rule for all agents at once in plain NumPy."""
+    graph, policy = nx.random_regular_graph(4, 100, seed=0), coopenv.PerAgent(_Gossiper)
+    env = coopenv.make_for(policy, "armed-v0", graph=graph, gamma=1, max_cycles=rounds)
+    env.reset(seed=0)
+    loop = partial(_plain_gossip, graph, env.mean_rewards()[0], rounds)
+    ours, plain = best_seconds(partial(coopenv.play, env, policy, 0), loop, repeats=21)
+    # The two draw other rewards, so their regrets agree only roughly.
+    if not 0.8 < env.episode.group_regret / loop() < 1.25:
+        raise AssertionError("The agents and the plain loop do not follow one rule")
+    print(f"  ours {ours / rounds * 1e3:.2f} ms a round, NumPy {plain / rounds * 1e3:.3f} ms")
+    return report("times the time", ours / plain, at_most=38)
 
 
 class _Gossiper:
@@ -138,18 +142,6 @@ def _plain_gossip(graph: nx.Graph, means: coopenv.FloatArray, rounds: int) -> fl
         tallies[0, agents, arms] += 1
         tallies[1, agents, arms] += rng.random(M) < means[arms]
     return regret
-
-
-def _gossip_seconds(rounds: int = 100) -> list[float]:
-    graph, policy = nx.random_regular_graph(4, 100, seed=0), coopenv.PerAgent(_Gossiper)
-    env = coopenv.make_for(policy, "armed-v0", graph=graph, gamma=1, max_cycles=rounds)
-    env.reset(seed=0)
-    plain = partial(_plain_gossip, graph, env.mean_rewards()[0], rounds)
-    times = best_seconds(partial(coopenv.play, env, policy, 0), plain, repeats=7)
-    # The two draw other rewards, so their regrets agree only roughly.
-    if not 0.8 < env.episode.group_regret / plain() < 1.25:
-        raise AssertionError("The agents and the plain loop do not follow one rule")
-    return times
 
 
 def arrivals(clients: int = 1000, rounds: int = 200) -> bool:

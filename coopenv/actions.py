@@ -119,17 +119,23 @@ def _stack(
     has_bool = name == "arm" and not {bool, np.bool_}.isdisjoint(map(type, values))
     if stack.shape[1:] == shape and stack.dtype.kind in kinds and not has_bool:
         return stack
-    rows = [as_array(value) for value in values]
+    rows = [_as_row(value, shape) for value in values]
     for agent, value, row in zip(agents, values, rows, strict=True):
-        # RL libraries often give a number as an array of length 1.
-        fits = row.shape == shape if shape else row.size == 1
-        if not fits or row.dtype.kind not in kinds:
+        if row.shape != shape or row.dtype.kind not in kinds:
             form = f"numbers of shape {shape}" if shape else "one number"
             raise ValueError(
                 f"Bad action from {agent}: {name} must be {form}; got {value!r:.80}. "
                 "briefing.action(arm) builds an action for make's messaging option."
             )
-    return np.array([row.reshape(shape) for row in rows])
+    return np.array(rows)
+
+
+def _as_row(value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Returns one agent's value as an array. RL libraries give a number as an array of size 1."""
+    if shape and isinstance(value, tuple | list):
+        return as_array([_as_row(part, ()) for part in value])
+    row = as_array(value)
+    return row.reshape(()) if not shape and row.size == 1 and hasattr(value, "shape") else row
 
 
 def _numbers(name: str, value: Any, *shape: int) -> NDArray[Any]:

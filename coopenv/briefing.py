@@ -24,7 +24,7 @@ Activity: TypeAlias = float | Sequence[float] | FloatArray | Schedule
 # A name, one function for all liars, or a class that makes one for each.
 AttackOption: TypeAlias = str | Attack | type[Any]
 
-_LARGEST_BUDGET = 2**62  # It is counted in int64.
+_LARGEST_COUNT = 2**62  # Budgets and delays are counted in int64.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -170,8 +170,9 @@ def checked_conditions(given: Conditions, num_agents: int) -> Conditions:
     }
     if given.budget is not None:
         plain["budget"] = checks.whole_number("budget", given.budget)
-        if given.budget > _LARGEST_BUDGET:
-            raise ValueError(f"budget must be at most {_LARGEST_BUDGET:,}; None sets no limit")
+    for name in ("budget", "jitter"):
+        if plain.get(name, 0) > _LARGEST_COUNT:
+            raise ValueError(f"{name} must be at most {_LARGEST_COUNT:,}")
     if given.activity is not None and not callable(given.activity):
         plain["activity"] = _probabilities(given.activity, num_agents)
     if given.privacy is not None:

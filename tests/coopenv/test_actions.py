@@ -87,6 +87,12 @@ def test_a_whole_number_of_any_type_is_an_arm(arm):
     assert env.episode.arms.tolist() == [[0, 1]]
 
 
+def test_so_is_one_in_a_pair():
+    env, _ = started("optional")
+    env.step({"agent_0": (np.array([1]), True), "agent_1": [0.0, np.array([0])]})
+    assert (env.episode.arms.tolist(), env.episode.sent.tolist()) == ([[1, 0]], [[True, False]])
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_the_briefing_builds_actions_that_lie_in_the_space(mode):
     env, actions = started(mode)

@@ -201,6 +201,7 @@ def test_an_attack_must_return_a_number_for_each_reward(lie):
     [
         ({"jitter": -1}, "jitter must be a whole number"),
         ({"jitter": 1.5}, "jitter must be a whole number"),
+        ({"jitter": 10**30, "messaging": "packets"}, "jitter must be at most"),
         ({"budget": -1}, "budget must be a whole number"),
         ({"budget": 10**400}, "budget must be at most"),
         ({"liars": 21}, "liars must be at most 20"),
