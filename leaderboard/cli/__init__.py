@@ -77,9 +77,9 @@ def _compare(name: str, given: Given, flags: declared.Flags) -> None:
         terminal.show_sweep(runs)
         _show_written(runs.attrs)
         say(f"Again: coopenv {name} --config {shlex.quote(str(again))}")
-        _offer_reuse(given, runs.attrs, "change labels, metrics or outputs")
     if not failed.empty:
         raise typer.Exit(FAILED)
+    _offer_reuse(given, runs.attrs, "change labels, metrics or outputs")
 
 
 @command("list", declared.LIST)
@@ -130,9 +130,9 @@ def bench(given: Given) -> None:
         _show_written(facts)
         if facts["entry"]:
             say(f"Entry: {facts['entry']}")
-        _offer_reuse(given, facts, "write the entry (--save), or --latex, --plot or --csv,")
     if failure:
         raise stop(f"{failure}\nNo entry, table or plot is written while runs fail.", FAILED)
+    _offer_reuse(given, facts, "write an entry (--save), a table (--latex) or a plot (--plot)")
     if facts["entry"] and not facts["rankable"]:
         say(
             f"This entry cannot be ranked: it has {len(facts['seeds'])} of the {suite.seeds} seeds "
@@ -245,5 +245,5 @@ def _show_written(facts: dict[str, Any]) -> None:
 
 
 def _offer_reuse(given: Given, facts: dict[str, Any], purpose: str) -> None:
-    if facts["own_code"] and not given.get("reuse"):
+    if facts["own_code"] and not (given.get("reuse") or given.get("json")):
         say(f"To {purpose} without playing your code again, add --reuse.")

@@ -2,6 +2,7 @@ import json
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import leaderboard
@@ -33,7 +34,9 @@ def test_a_policy_is_ranked_among_the_published_without_running_them(
     assert [row["regret"] for row in ranking] == pytest.approx([100, 600, 900, 1000])
     assert [row["score"] for row in ranking] == pytest.approx([0.9, 0.4, 0.1, 0])
     assert "2 runs" in result.stderr
-    assert "Fixed <-" in command("bench", fixed, *OPPOSITES, "--seeds", "2").stdout
+    again = command("bench", fixed, *OPPOSITES, "--seeds", "2", "--reuse")
+    assert "Fixed <-" in again.stdout
+    assert "0 to do" in again.stderr and "Auditing" not in again.stderr
 
 
 @pytest.mark.full
@@ -151,3 +154,40 @@ def test_a_policy_that_will_fail_the_audit_is_told_before_the_suite_runs(write, 
     )
     said = command("bench", "shared.py:Shared", *OPPOSITES, "--seeds", "1").stderr
     assert said.index("will fail the audit") < said.index("1 to do")
+
+
+def test_the_papers_table_has_shares_of_playing_alone_beside_the_rivals(
+    fixed, publish, make_entry, runner
+):
+    alone = make_entry("kernel-ucb", [300] * 20, parameters={"beta": 1.0}, reads_messages=False)
+    elsewhere = make_entry("elsewhere", [1] * 20, tasks=["armed-v0"])
+    publish(alone, make_entry("oracle", [30] * 20, local=False), elsewhere)
+    paths = {"latex": "t.tex", "plot": "p.svg", "csv": "r.csv"}
+    part = {"tasks": ["opposites-v0"], "seeds": 2, "runner": runner}
+    frame = leaderboard.bench(f"{fixed}(arm=1)", labels={"Fixed": "Ours"}, **part, **paths)
+    # Fixed loses 600. Random loses 900 and 1,100, so its margin is 12.706 * 100 / 300.
+    assert Path("t.tex").read_text().splitlines()[3:9] == [
+        r"policy & opposites-v0 & messages \\",
+        r"\midrule",
+        r"kernel-ucb & $\mathbf{1.00} \pm 0.00$ & reads none \\",
+        r"Ours & $2.00 \pm 0.00$ & 2,000 \\",
+        r"random & $\mathbf{3.33} \pm 4.24$ & reads none \\",
+        r"oracle (ref) & $0.10 \pm 0.00$ & 100 \\",
+    ]
+    assert all(word in Path("p.svg").read_text() for word in ("Ours", "2.00", "±4.24"))
+    assert list(pd.read_csv("r.csv").share) == pytest.approx(list(frame.share))
+
+
+def test_tune_quick_plays_the_suites_quick_tasks_and_keeps_its_evidence_apart(write, command):
+    write(
+        "s.py",
+        """
+        import coopenv, leaderboard
+        for name in "ab":
+            coopenv.register_task(f"{name}-v0", lambda **_: coopenv.make("armed-v0", max_cycles=3))
+        S = leaderboard.Suite(name="s-v0", tracks={"all": ["a-v0", "b-v0"]}, yardstick="random")
+        """,
+    )
+    command("tune", "ucb1", "--vary", "beta=1", "--suite", "s.py:S", "--quick", "--workers", "1")
+    evidence = json.loads(Path("coopenv-runs/tuning/ucb1.s-v0.quick.json").read_text())
+    assert list(evidence["trials"][0]["regret"]) == ["a-v0"]

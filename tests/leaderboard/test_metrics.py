@@ -153,3 +153,32 @@ def test_simple_regret_needs_no_fixed_arms_where_the_optimum_is_stated(runner):
         None, "random", options=options, seeds=1, metric="simple_regret", runner=runner
     )
     assert list(runs.simple_regret) == [0.75]
+
+
+def test_a_tasks_own_metric_is_shown_as_regret_is(write, fixed, command):
+    write(
+        "own.py",
+        """
+        import numpy as np
+        import coopenv
+        class Coins:
+            num_arms = arm_dim = 2
+            facts = coopenv.Facts(action_kernel=coopenv.Linear())
+            def draw(self, graph, rng):
+                return self
+            def decision_sets(self, rng):
+                return np.tile(np.eye(2), (2, 1, 1)), np.tile([0.2, 0.8], (2, 1))
+            def rewards(self, means, rng):
+                return means
+            def metrics(self, episode, reports):
+                return {"played": 3 * len(episode.regret), "seed": 9}
+        def make_env(**options):
+            return coopenv.make(problem=Coins(), graph="path:2", **options)
+        """,
+    )
+    words = ["run", "own.py:make_env", "--policy", fixed, "--policy", "kernel-ucb", *TINY]
+    report = command(*words, "--metric", "played", "--against", "seed", "--json").stdout
+    row = json.loads(report)["results"][0]
+    assert (row["value"], row["value_share"], row["against"]) == (12, 1, 9)
+
+

@@ -74,9 +74,9 @@ def test_a_hint_is_spelled_as_a_shell_takes_it(keyword, typed):
 
 
 def test_the_flag_that_an_error_names_settles_the_matter(write, command):
-    rows = (f"A,0{month}/0{day}/2024,{day},{month}" for month in (1, 2) for day in (3, 4))
+    rows = (f"A,0{day}/0{month}/2024,{day},{month}" for month in (1, 2) for day in (3, 4))
     write("t.csv", "\n".join(["lab,when,dose,y", *rows]))
-    words = ["describe", *TABLE, "--time", "when", "--period", "M", "--table-set", "num_arms=2"]
+    words = ["describe", *TABLE, "--time", "when", "--period", "M"]
     hint = re.search(r'--table-set "time_format=.*?"', command(*words).stderr)[0]
     settled = command(*words, *shlex.split(hint), "--json")
     assert (settled.exit_code, json.loads(settled.stdout)["rounds"]) == (0, 2)
