@@ -124,7 +124,7 @@ def sweep(
     if with_alone:
         outputs.check_panels(planned)
     labels = outputs.sweep_labels(labels or {}, planned, [metric, against or metric], per_agent)
-    texts = {"title": title, "xlabel": xlabel, "ylabel": ylabel, "labels": labels}
+    texts: Any = {"title": title, "xlabel": xlabel, "ylabel": ylabel, "labels": labels}
     look = figures.Look(size=size, per_agent=per_agent, log=log, **texts)
     paths = outputs.checked_paths(
         planned.inputs, force, plot=plot, graph_plot=graph_plot, csv=csv, latex=latex
@@ -230,7 +230,7 @@ def bench(
             benching.check_publishable(candidate)
     by_file = {} if suite.withdrawn else entries.collect_files(suite)
     published = list(by_file.values())
-    inputs = benching.inputs(candidates[0], scenarios, by_file)
+    inputs = benching.inputs(suite, candidates[0], scenarios, by_file)
     paths = outputs.checked_paths(inputs, force, save=save, latex=latex, plot=plot, csv=csv)
     look = figures.Look(size=size, title=title)
 
@@ -291,7 +291,10 @@ def tune(
     scenarios = [Scenario.of(task) for task in suite.select(tasks, quick=quick)]
     candidates = tuning.candidates(policy, vary)
     if save is not None:
-        inputs = [*benching.inputs(candidates[0], scenarios, {}), *entries.collect_files(suite)]
+        inputs = [
+            *benching.inputs(suite, candidates[0], scenarios, {}),
+            *entries.collect_files(suite),
+        ]
         files.check(Path(save), inputs, force=force)
     _, evidence = tuning.tune(suite, candidates, scenarios, runner)
     if save is not None:

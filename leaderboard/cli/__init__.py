@@ -55,7 +55,8 @@ def _compare(name: str, given: Given, flags: declared.Flags) -> None:
     stem = _stem(given)
     named = [given[flag] for flag in ("plot", "graph-plot", "latex", "csv") if flag in given]
     with working(), naming(task_flags(given)):
-        chosen = {"vary": {}} | keywords(given, flags)
+        chosen = keywords(given, flags)
+        chosen.setdefault("vary", {})
         chosen.setdefault("plot", files.free(_default_path(given, stem, ".png")))
         runs = api.sweep(**chosen)
         path = _default_path(given, Path(named[0]).stem if named else stem, ".toml")

@@ -118,8 +118,9 @@ def plan(
         axes.setdefault(axis_of(name), {}).update({value.label: value.data for value in values})
     points = []
     for name, own_grid in _own_grids(grid, named).items():
-        for axis in own_grid.keys() & task_grid.keys():
-            raise ValueError(f"{axis} is varied for a policy too: say task.{axis}")
+        for axis in own_grid:
+            if axis in task_grid:
+                raise ValueError(f"{axis} is varied for a policy too: say task.{axis}")
         given, spec = named[name]
         taken = [n for n in parameters if _bare(n) in spec.defaults and _bare(n) not in own_grid]
         fixed = {n: options[n] for n in taken if n in options}
@@ -131,11 +132,13 @@ def plan(
                 labels = {axis: varied[axis].label for axis in axes if axis in varied}
                 points.append(Point(name, labels, setting, scenario))
 
-    title = _title(scenarios[0][1], options, grid)
-    task_axes = list(task_grid)
-    alone = _alone(named)
     return Plan(
-        title=title, axes=axes, task_axes=task_axes, alone=alone, points=points, seeds=seeds
+        title=_title(scenarios[0][1], options, parameters, grid),
+        axes=axes,
+        task_axes=list(task_grid),
+        alone=_alone(named),
+        points=points,
+        seeds=seeds,
     )
 
 
@@ -184,10 +187,14 @@ def _first_task(task: Any, grid: Grid, *, has_problem: bool) -> Any:
     return tasks[0]
 
 
-def _title(scenario: Scenario, options: Mapping[str, Any], grid: Grid) -> str:
-    words = [
-        f"{name}={_short_label(value)}" for name, value in options.items() if name != "problem"
-    ]
+def _title(
+    scenario: Scenario, options: Mapping[str, Any], parameters: list[str], grid: Grid
+) -> str:
+    words = []
+    for name, value in options.items():
+        if name != "problem":
+            spelled = f"policy.{_bare(name)}" if name in parameters else name
+            words.append(f"{spelled}={_short_label(value)}")
     if "task" not in grid:
         table = getattr(options.get("problem"), "name", None)
         words.insert(0, str(table or _without_folder(scenario.name)))
@@ -318,7 +325,9 @@ def _refusal_of_name(task: Any, name: str, options: Mapping[str, Any]) -> str | 
         with warnings.catch_warnings(action="ignore"):
             Scenario.of(task, options)
     except ValueError as error:
-        if re.search(f"(option|keyword argument) '{re.escape(name)}'", str(error)):
+        if re.search(
+            f"(Unknown option|unexpected keyword argument) '{re.escape(name)}'", str(error)
+        ):
             return str(error)
     return None
 

@@ -131,8 +131,7 @@ def _column(runs: pd.DataFrame, name: str, role: str, others: list[str]) -> str:
         if column in metrics:
             return column
     if not (runs.status == "ok").any():  # Nothing is known, and the failures matter more.
-        runs[name] = np.nan
-        return name
+        return "regret"
     return coopenv.checks.known(role, name, [*others, *metrics])
 
 

@@ -107,11 +107,12 @@ def write(path: Path, command: str, given: Given, flags: Flags) -> Path:
         if flags[name].type in (Settings, Grid):
             saved[name] = {key: _native(item) for key, item in value.items()}
     saved = _moved(saved, flags, Path(), path.parent)
-    for existing in (path, given.get("config")):
+    source = Path(given.get("config", path))
+    for existing in (path, source):
         with suppress(OSError, ValueError):
-            is_beside = existing and Path(existing).parent.samefile(path.parent)
-            if is_beside and tomllib.loads(Path(existing).read_text("utf-8")) == saved:
-                return Path(existing)
+            is_beside = existing.parent.samefile(path.parent)
+            if is_beside and tomllib.loads(existing.read_text("utf-8")) == saved:
+                return existing
     path = files.free(path, [given.get("config")])
     header = f"# Written by coopenv {coopenv.__version__}. To make this result again:\n"
     files.write(path, f"{header}# coopenv {command} --config {path.name}\n\n{tomli_w.dumps(saved)}")

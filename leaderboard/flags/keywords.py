@@ -161,7 +161,7 @@ def naming(flags: Mapping[str, str]) -> Iterator[None]:
     show = warnings.showwarning
 
     def respell(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
-        show(category(as_flags(str(message), flags)), category, *rest, **more)
+        show(as_flags(str(message), flags), category, *rest, **more)
 
     warnings.showwarning = respell
     try:

@@ -56,11 +56,12 @@ def check_publishable(spec: PolicySpec) -> None:
 
 
 def inputs(
-    spec: PolicySpec, scenarios: Sequence[Scenario], published: Mapping[Path, Entry]
+    suite: Suite, spec: PolicySpec, scenarios: Sequence[Scenario], published: Mapping[Path, Entry]
 ) -> list[Path]:
     """Returns the files that no output may replace. A policy's own entry may be made again."""
     rivals = [path for path, entry in published.items() if entry.policy != portable_target(spec)]
-    return [*spec.files, *(file for scenario in scenarios for file in scenario.files), *rivals]
+    of_tasks = [file for scenario in scenarios for file in scenario.files]
+    return [Path(suite.source.rpartition(":")[0]), *spec.files, *of_tasks, *rivals]
 
 
 def choose_setting(

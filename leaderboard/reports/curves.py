@@ -125,7 +125,8 @@ def _styles(policies: Sequence[str], targets: dict[str, str]) -> list[dict[str, 
     key_of = dict(zip(names, distinct(known), strict=True))
     keys = [key_of[policy] for policy in policies]
     counts = Counter(keys)
-    if len(counts) == 1 or max(counts.values()) > len(DASHES):
+    several = [count for count in counts.values() if count > 1]
+    if len(several) < 2 or max(several) > len(DASHES):
         keys = distinct(keys)
         counts = Counter(keys)
     own = line_styles(keys)

@@ -72,9 +72,9 @@ def entry_shares(suite: Suite, by_share: pd.DataFrame, base: str, look: Look, ki
 
 
 def _draw_cells(axes: Axes, shares: coopenv.FloatArray, margins: coopenv.FloatArray) -> None:
-    colours = _colours(_ENTRY_SPAN)
-    clipped = shares.clip(1 / _ENTRY_SPAN, _ENTRY_SPAN)
-    axes.pcolormesh(clipped, cmap=colours.cmap, norm=colours.norm, edgecolor="white", linewidth=1)
+    fills = _colours(_ENTRY_SPAN).to_rgba(shares.clip(1 / _ENTRY_SPAN))
+    fills[np.isnan(shares)] = 0  # A gap is transparent.
+    axes.pcolormesh(fills, edgecolor="white", linewidth=1)
     for (row, column), share in np.ndenumerate(shares):
         ink = "white" if share < 0.35 or share > 3 else "black"
         style: Any = {"color": ink, "ha": "center", "va": "center"}
@@ -131,7 +131,8 @@ def _draw_network(axes: Axes, network: coopenv.Network, fills: Any, side: float)
     edges = xy[ends[ends[:, 0] < ends[:, 1]]]
     axes.add_collection(LineCollection(list(edges), colors="0.75", linewidths=0.6, zorder=1))
     diameter = min(22, 0.3 * side / math.sqrt(len(xy)))
-    axes.scatter(*xy.T, s=diameter**2, c=fills, edgecolors="0.25", linewidths=0.5, clip_on=False)
+    x, y = xy.T
+    axes.scatter(x, y, s=diameter**2, c=fills, edgecolors="0.25", linewidths=0.5, clip_on=False)
     axes.margins(0.08)
     axes.set_aspect("equal", adjustable="datalim")
     if len(xy) <= _MOST_NAMED_AGENTS and diameter > mpl.rcParams["font.size"]:

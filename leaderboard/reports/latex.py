@@ -80,7 +80,8 @@ def tabular(cells: pd.DataFrame, caption: str, *, text_columns: int, compact: bo
         hrules=True, column_format=f"@{{}}{columns}@{{}}", multicol_align="c"
     )
     if compact:
-        small = r"\begingroup\footnotesize\setlength{\tabcolsep}{2pt}%"
+        gap = 2 if len(columns) > 7 else 5
+        small = rf"\begingroup\footnotesize\setlength{{\tabcolsep}}{{{gap}pt}}%"
         table = f"{small}\n{table.rstrip()}\\endgroup\n"
     return f"% {printable(caption)} Needs booktabs.\n{table}"
 

@@ -46,12 +46,14 @@ def scores_latex(suite: Suite, standings: pd.DataFrame) -> str:
     """Returns the leaderboard's table: scores overall and by track, and the overall share."""
     boards = _present(["overall", *suite.tracks], standings) or _present(suite.tasks, standings)
     if suite.withdrawn:
-        return _latex(standings, "regret", boards, f"Group regret. {suite.explanation}", {})
+        caption = f"Group regret. {suite.explanation}"
+        return _latex(standings.assign(bold=False), "regret", boards, caption, {})
     caption = (
         "Scores with 95% intervals, and regret as a share of playing alone. "
         "Bold: no entry is clearly better."
     )
-    return _latex(standings, "score", boards, caption, {})
+    is_first = standings["rank"].fillna(0) == 1
+    return _latex(standings.assign(bold=is_first), "score", boards, caption, {})
 
 
 def shares_latex(suite: Suite, by_share: pd.DataFrame, base: str, labels: Mapping[str, str]) -> str:
@@ -62,9 +64,12 @@ def shares_latex(suite: Suite, by_share: pd.DataFrame, base: str, labels: Mappin
     caption = (
         f"Group regret on {len(tasks)} of the {len(suite.tasks)} tasks of {suite.name}, as a "
         f"share of {base_name(base)}: {text.seeds_phrase(by_share.seeds.min())}. Over several "
-        "tasks it is the geometric mean. Bold: no entry is clearly better, paired by seed."
+        "tasks it is the geometric mean. Bold: the least."
     )
-    return _latex(by_share, "share", boards, caption, labels)
+    # A tie is not marked, since on a few seeds even the worst entry may tie with the best.
+    least = by_share.share.where(by_share.local).groupby(by_share.board).transform("min")
+    is_least = by_share.local & (by_share.share.map(_share_text) == least.map(_share_text))
+    return _latex(by_share.assign(bold=is_least), "share", boards, caption, labels)
 
 
 def base_name(base: str) -> str:
@@ -93,13 +98,16 @@ def _latex(
     caption: str,
     labels: Mapping[str, str],
 ) -> str:
-    """Returns a table of one column of the standings by board, and the first board's messages."""
+    """Returns a table of one column of the standings by board, and the first board's messages.
+
+    The standings have a further column, `bold`.
+    """
     extra = ["share", "messages"] if column == "score" else ["messages"]
     compact = 1 + len(boards) + len(extra) > latex.MOST_ROOMY_COLUMNS
 
     def numbers(name: str) -> list[str]:
         return [
-            _number(row, name, bold=name == column and _is_first(row), compact=compact)
+            _number(row, name, bold=name == column and row.bold, compact=compact)
             for row in standings.itertuples()
         ]
 
@@ -126,12 +134,12 @@ def _number(row: Any, column: str, *, bold: bool, compact: bool) -> str:
     return latex.plus_minus(mean, margin, decimals.get(column), bold=bold, compact=compact)
 
 
+def _share_text(share: float) -> str:
+    return text.plus_minus(share, None, text.share_decimals(share))
+
+
 def _present(boards: Any, standings: pd.DataFrame) -> list[str]:
     return [board for board in boards if (standings.board == board).any()]
-
-
-def _is_first(row: Any) -> bool:
-    return pd.notna(row.rank) and row.rank == 1
 
 
 def _place(row: Any) -> str:

@@ -161,7 +161,7 @@ def test_the_papers_table_has_shares_of_playing_alone_beside_the_rivals(
 ):
     alone = make_entry("kernel-ucb", [300] * 20, parameters={"beta": 1.0}, reads_messages=False)
     elsewhere = make_entry("elsewhere", [1] * 20, tasks=["armed-v0"])
-    publish(alone, make_entry("oracle", [30] * 20, local=False), elsewhere)
+    publish(alone, make_entry("oracle", [60] * 20, local=False), elsewhere)
     paths = {"latex": "t.tex", "plot": "p.svg", "csv": "r.csv"}
     part = {"tasks": ["opposites-v0"], "seeds": 2, "runner": runner}
     frame = leaderboard.bench(f"{fixed}(arm=1)", labels={"Fixed": "Ours"}, **part, **paths)
@@ -171,8 +171,8 @@ def test_the_papers_table_has_shares_of_playing_alone_beside_the_rivals(
         r"\midrule",
         r"kernel-ucb & $\mathbf{1.00} \pm 0.00$ & reads none \\",
         r"Ours & $2.00 \pm 0.00$ & 2,000 \\",
-        r"random & $\mathbf{3.33} \pm 4.24$ & reads none \\",
-        r"oracle (ref) & $0.10 \pm 0.00$ & 100 \\",
+        r"random & $3.33 \pm 4.24$ & reads none \\",
+        r"oracle (ref) & $0.20 \pm 0.00$ & 100 \\",
     ]
     assert all(word in Path("p.svg").read_text() for word in ("Ours", "2.00", "±4.24"))
     assert list(pd.read_csv("r.csv").share) == pytest.approx(list(frame.share))

@@ -8,6 +8,7 @@ import typer
 
 import baselines
 import coopenv
+import leaderboard
 from leaderboard.cli import app
 
 SMALL = ["--set", "max_cycles=5", "--seeds", "2", "--workers", "1"]
@@ -195,6 +196,14 @@ def test_graph_set_settles_a_first_row_that_may_be_a_header(write, command):
         assert facts["agents"] == agents
     assert "Did you mean 'header'" in command(*words, "--graph-set", "heder=true").stderr
     assert "--graph-set header=True" in command("describe", "--set", "graph=g.csv").stderr
+
+
+def test_a_piece_is_cut_from_each_varied_graph_and_its_label_says_so(write):
+    write("p/g.edges", "".join(f"{i} {i + 1}\n" for i in range(9)))
+    write("p/e.toml", '[graph-set]\npiece = 4\n[vary]\ngraph = ["g.edges", "gnp:12:0.5"]')
+    graphs = leaderboard.read_config("p/e.toml")["vary"]["graph"]
+    assert [graph.name for graph in graphs] == ["g.edges(piece=4)", "gnp:12:0.5(piece=4)"]
+    assert [len(graph) for graph in graphs] == [4, 4]
 
 
 def test_describe_shows_the_channel_and_what_agents_are_told(command):

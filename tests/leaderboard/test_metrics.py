@@ -155,6 +155,21 @@ def test_simple_regret_needs_no_fixed_arms_where_the_optimum_is_stated(runner):
     assert list(runs.simple_regret) == [0.75]
 
 
+def test_a_policy_that_does_not_fit_is_told_the_flag_and_the_others_run(write, fixed, command):
+    write(
+        "big.py",
+        """
+        from fixed import Fixed
+        class Big(Fixed):
+            def act(self, observation):
+                raise MemoryError("This needs 4,000 GB of memory. Ask for features=70.")
+        """,
+    )
+    result = command("run", "opposites-v0", "--policy", "big.py:Big", "--policy", fixed, *TINY)
+    assert result.exit_code == 1 and line_of("Fixed", result.stdout).startswith("Fixed 2.40 ")
+    assert "--policy 'big.py:Big(features=70)'" in result.stdout
+
+
 def test_a_tasks_own_metric_is_shown_as_regret_is(write, fixed, command):
     write(
         "own.py",
@@ -182,3 +197,8 @@ def test_a_tasks_own_metric_is_shown_as_regret_is(write, fixed, command):
     assert (row["value"], row["value_share"], row["against"]) == (12, 1, 9)
 
 
+def test_if_every_run_fails_the_failure_is_shown_whatever_the_metric(write, command):
+    write("bad.py", "class Bad:\n def __init__(s, b, i, r): 1 / 0\n act = diagnostics = None")
+    result = command("run", "opposites-v0", "--policy", "bad.py:Bad", "--metric", "x", *TINY)
+    assert result.exit_code == 1 and "ZeroDivisionError" in result.stderr
+    assert line_of("Bad", result.stdout).startswith("Bad failed")

@@ -213,10 +213,12 @@ def test_traffic_is_drawn_over_the_rounds_and_a_silent_policy_needs_none(sweep, 
     assert drawn[0].axes[0].get_ylabel() == "messages"
 
 
-def test_the_lines_of_one_policy_differ_in_dashes_and_marker(sweep, drawn):
+def test_a_colour_stands_for_a_policy_only_if_several_have_several_lines(sweep, drawn):
     sweep(plot="p.svg", against="rounds")
-    one, other, stubborn = drawn[0].axes[0].lines
-    assert one.get_color() == other.get_color() != stubborn.get_color()
+    assert len({line.get_color() for line in drawn[0].axes[0].lines}) == 3
+    sweep({"a": Late, "b": Late}, plot="p.svg", against="rounds")
+    one, other, third, _ = drawn[1].axes[0].lines
+    assert one.get_color() == other.get_color() != third.get_color()
     assert one.get_linestyle() != other.get_linestyle() and one.get_marker() != other.get_marker()
 
 

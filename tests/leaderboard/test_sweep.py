@@ -158,7 +158,9 @@ def test_prefixes_say_whose_option_is_set_or_varied():
 
 
 def test_a_set_name_is_the_tasks_if_it_takes_it_and_else_the_policies():
-    (point,) = plan("clusters-v0", [Late], gamma=2, wait=3).points
+    planned = plan("clusters-v0", [Late], gamma=2, wait=3)
+    (point,) = planned.points
+    assert planned.title == "clusters-v0, gamma=2, policy.wait=3"
     assert (point.scenario.options, point.spec.parameters) == ({"gamma": 2}, {"wait": 3})
     with pytest.raises(ValueError, match="gamma must be"):
         plan("clusters-v0", [Late], gamma=-1)
