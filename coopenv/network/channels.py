@@ -1,6 +1,6 @@
 """What happens on the way, to messages and packets alike: failing links, jitter, channels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -61,17 +61,24 @@ class Deliveries:
     payload: FloatArray
     data: list[Any]
 
-    def __init__(self, **columns: Any) -> None:
-        vars(self).update(columns)
+    def __init__(self, contents: Mapping[str, Callable[[], Any]], **columns: Any) -> None:
+        shapes = dict.fromkeys(["keep", "delay"], columns["pair"].shape)
+        vars(self).update(columns, _contents=contents, _shapes=shapes)
 
     def __len__(self) -> int:
         return len(self.pair)
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"These deliveries have no {name!r}. {_CONTENTS}.")
+        # Contents are gathered only if a channel asks, so one that just drops copies costs little.
+        if name not in vars(self).get("_contents", ()):
+            raise AttributeError(f"These deliveries have no {name!r}. {_CONTENTS}.")
+        vars(self)[name] = value = self._contents[name]()
+        if name in _CHANGEABLE:
+            self._shapes[name] = value.shape
+        return value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in vars(self) or name not in (*_CHANGEABLE, "data"):
+        if name not in (*_CHANGEABLE, "data") or not hasattr(self, name):
             raise ValueError(
                 f"A channel may change keep, delay and the contents; it set {name!r}. {_CONTENTS}."
             )
@@ -145,8 +152,14 @@ class Carrier:
             delays = self._jitter_rng.integers(self.jitter + 1, size=len(self._to_others))
             self.delay[self._to_others] = delays
 
-    def carry(self, pairs: IndexArray, now: int, sent: BoolArray, **contents: Any) -> Deliveries:
-        """Returns the copies on the routes `pairs` as the last channel leaves them."""
+    def carry(
+        self, pairs: IndexArray, now: int, sent: BoolArray, **contents: Callable[[], Any]
+    ) -> Deliveries:
+        """Returns the copies on the routes `pairs` as the last channel leaves them.
+
+        Each of `contents` is a function that gathers it. Those that a channel asked for are then in
+        the result's `vars`.
+        """
         hops = self.routes.hops[pairs]
         header = {
             "round": now + 1 - hops,
@@ -158,11 +171,11 @@ class Carrier:
         for column in header.values():
             column.setflags(write=False)
         deliveries = Deliveries(
+            contents,
             now=now,
             **header,
             keep=sent & self.works[pairs],
             delay=self.delay[pairs],
-            **contents,
         )
         for channel, rng in self.channels:
             _apply(channel, deliveries, rng)
@@ -190,7 +203,6 @@ def checked_channels(option: Any) -> tuple[Channel, ...]:
 def _apply(channel: Channel, deliveries: Deliveries, rng: np.random.Generator) -> None:
     """Calls the channel, and checks the form of what it leaves."""
     columns = vars(deliveries)
-    shapes = {name: columns[name].shape for name in _CHANGEABLE if name in columns}
     kept_before = deliveries.keep.copy()
     returned = channel(deliveries, rng)
 
@@ -199,7 +211,7 @@ def _apply(channel: Channel, deliveries: Deliveries, rng: np.random.Generator) -
             f"The channel {_name(channel)} returned {type(returned).__name__}; a channel changes "
             "the deliveries in place, and returns nothing"
         )
-    for name, shape in shapes.items():
+    for name, shape in columns["_shapes"].items():
         what, kinds = _CHANGEABLE[name]
         columns[name] = array = np.asarray(columns[name])
         if array.shape != shape or array.dtype.kind not in kinds:

@@ -200,13 +200,13 @@ class Delivery:
             pairs,
             self._round,
             sent=_filled(inboxes)[rows],
-            x=inboxes["msg_x"].take(rows, axis=0),
-            y=inboxes["msg_y"][rows].astype(np.float64),
-            payload=inboxes.get("msg_payload", no_payloads).take(rows, axis=0),
+            x=lambda: inboxes["msg_x"].take(rows, axis=0),
+            y=lambda: inboxes["msg_y"][rows].astype(np.float64),
+            payload=lambda: inboxes.get("msg_payload", no_payloads).take(rows, axis=0),
         )
         _erase(inboxes, rows[~deliveries.keep])
         for name, mask in _MASKS.items():
-            if mask in inboxes:
+            if name in vars(deliveries) and mask in inboxes:
                 (filled,) = inboxes[mask][rows].nonzero()
                 values = getattr(deliveries, name).take(filled, axis=0)
                 if not np.abs(values).max(initial=0) <= LARGEST_FLOAT32:

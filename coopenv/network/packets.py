@@ -218,10 +218,11 @@ class Exchanges:
             np.array(posted.routes, dtype=np.intp),
             self._round,
             sent=np.ones(count, dtype=bool),
-            data=[packet.data for packet in posted.packets],
+            data=lambda: [packet.data for packet in posted.packets],
         )
-        blame, contents = carrier.blame(), deliveries.data
-        if not isinstance(contents, list | tuple | np.ndarray) or len(contents) != count:
+        blame, contents = carrier.blame(), vars(deliveries).get("data", _NOTHING)
+        is_list = isinstance(contents, list | tuple | np.ndarray) and len(contents) == count
+        if contents is not _NOTHING and not is_list:
             raise ValueError(f"{blame} must leave deliveries.data as a list of {count}")
         # What the last of several exchanges carries is heard a round after what the first carries.
         on_time = self._round + (self.done > 1 and self.done == self._limit)
@@ -229,7 +230,7 @@ class Exchanges:
         delays = deliveries.delay.tolist()
         for i in np.flatnonzero(deliveries.keep).tolist():
             packet, route, cost = posted.packets[i], posted.routes[i], posted.costs[i]
-            if carrier.channels:
+            if is_list:  # A channel has seen the data, and may have changed it.
                 copy, cost = reader.read(blame, contents[i])
                 packet = Packet(packet.to, copy(), packet.sender, packet.round)
             self._tally["kept"].append(route)
