@@ -40,7 +40,7 @@ _NOT_AN_END = re.compile(
 )
 _ASK = "may be a header or an edge. Pass `header=True` if it is a header, or else `header=False`."
 # This matches a weight or a time, in any spelling.
-_is_figure = re.compile(r"\W*\d[\d\WTZ]*(?:[eE][-+]\d+)?").fullmatch
+_is_figure = re.compile(r"\W*\d[\d\WTZ]*(?:[eE][-+]?\d{1,2})?|-?[Ii]nf").fullmatch
 
 
 def read_edge_list(
@@ -175,13 +175,14 @@ def _header_line(sheet: Sheet, *, declared: bool) -> int:
     found = 0
     for line, row in head.items() if numeric else ():
         cells = [row[j] for j in numeric if j < len(row)]
-        if (cells and all(_is_figure(cell) or is_gap(cell) for cell in cells)) or recurs(
-            line, row[:2]
-        ):
+        has_figures = cells and all(_is_figure(cell) or is_gap(cell) for cell in cells)
+        if has_figures or recurs(line, row[:2]):
             break
         found = line if cells else found
-    if found and filled(head[found]) == filled(lower[-1]) and any(map(is_integer, head[found][:2])):
-        raise sheet.error(found, _ASK)
+    if found and filled(head[found]) == filled(lower[-1]):
+        has_number = any(map(is_integer, head[found][:2]))
+        if has_number or (min(numeric) > 1 and like_others(found)):
+            raise sheet.error(found, _ASK)
     first = wide[0]
     if found or numeric or len(wide) == 1 or recurs(first, head[first][:2]):
         return found
@@ -322,9 +323,11 @@ def _odd_names(body: Sheet, ends: list[str], lone: dict[str, int]) -> Faults:
     texts = [name for name in uses if not name.isdecimal() and not is_integer(name)]
     lists_nodes = len(lone.keys() & uses.keys()) > 1
     spaces = max((name.count(" ") for name in texts), default=0)
+    first_line, last_line = min(body.rows, default=0), max(body.rows, default=0)
     for name, line in lone.items():
         # A lone name is like the others, and follows an edge unless the nodes are listed too.
-        alike = lists_nodes or (line - 1 in body.rows and name.count(" ") <= spaces)
+        follows = line - 1 in body.rows or first_line < line < last_line
+        alike = lists_nodes or (follows and name.count(" ") <= spaces)
         alike = alike and re.fullmatch(r"[^;|,]*\w[^;|,]*", name) is not None
         if name not in uses and not (alike if texts or not uses else is_integer(name)):
             yield (

@@ -95,17 +95,8 @@ def _readings(
     column: Column, cells: Any, time_format: str | None, decimal: str | None
 ) -> tuple[dict[str, Any], Any]:
     """Returns the local times under each format that fits, and their offsets from UTC or None."""
-    import pandas as pd
-
-    if time_format not in (None, NUMBER):
-        if "%" not in str(time_format):
-            raise ValueError(
-                f"`time_format` must be 'number' or as '%d/%m/%Y'; got {time_format!r}"
-            )
-        # With a zone, or for the date alone, the format is used below. The dot keeps "now" out.
-        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
-            if "%z" not in str(time_format).lower():
-                return {"": pd.to_datetime(cells.map(clean) + ".", format=f"{time_format}.")}, None
+    if time_format not in (None, NUMBER) and (exact := _exactly(cells, time_format)) is not None:
+        return {"": exact}, None
     readings: dict[str, Any] = {}
     offsets = None
     # Many bare numbers spell a date by chance. A year in full, or a leading zero, is a sign of one.
@@ -139,6 +130,19 @@ def _readings(
             "not known. Give each time an offset, as in 2024-03-31 14:05+02:00, or none a zone."
         )
     return fitting, offsets
+
+
+def _exactly(cells: Any, time_format: Any) -> Any:
+    """Returns the times if whole cells have this format. `_dated` tries it on their dates alone."""
+    import pandas as pd
+
+    if "%" not in str(time_format):
+        raise ValueError(f"`time_format` must be 'number' or like '%d/%m/%Y'; got {time_format!r}")
+    if "%z" not in time_format.lower():  # pandas would lose the local time.
+        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
+            # The dot keeps pandas from taking "now" for a time.
+            return pd.to_datetime(cells.map(clean) + ".", format=time_format + ".")
+    return None
 
 
 def _numbers(column: Column, cells: Any, decimal: str | None, *, declared: bool) -> Any:

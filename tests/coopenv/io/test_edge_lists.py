@@ -142,6 +142,7 @@ def test_an_option_settles_each_doubt(load, text, message, options, expected):
         ("1,2\n2,3\nsource,target\n2,4\n", "line 3.*header or an edge"),
         ("4\n3\n0 1\n1 2\n2 3\n", "line 1.*may count"),
         ("3 2\na b\nb c\n", "line 1.*may count"),
+        ("n1,n2,unknown\nn3,n4,1\nn3,n5,2\n", "line 1.*header or an edge"),
         ("v 1 7\nv 2 7\ne 1 2\n", "line 1.*more than two names"),
         ("[1, 2]\n[2, 3]\n", r"line 1.*'\[1'"),
         ("graph G {\na -- b\n}\n", "DOT"),
