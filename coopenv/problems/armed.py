@@ -1,7 +1,6 @@
 """K-armed problems: a table of means, with arms encoded one-hot."""
 
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import networkx as nx
@@ -9,18 +8,17 @@ import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import FloatArray, read_only
-from coopenv.kernels import Delta, KernelFunction, Linear
+from coopenv.kernels import Delta, Linear
+from coopenv.problems.base import ProblemWithPrior, context_rows
 from coopenv.problems.matching import check_size
-from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
-from coopenv.problems.parts import one_line
-from coopenv.problems.prior import Prior, context_rows
-from coopenv.problems.protocol import Facts, Instance
+from coopenv.problems.noise import Noise, NoiseOption
 
 # The pool in float32, and a mask of it while it is checked.
 _BYTES_PER_ONE_HOT_VALUE = 5
 
 
-class ArmedProblem:
+@dataclass(eq=False, repr=False)
+class ArmedProblem(ProblemWithPrior):
     """Every agent is offered the same K arms in every round.
 
     The arms are one-hot. All agents and rounds share one copy of them, which takes 4 K^2 bytes.
@@ -41,104 +39,73 @@ class ArmedProblem:
         told_kernel: a K_x to tell agents in place of `action_kernel`; no norm bound is then told.
     """
 
-    published = False
+    means: Any
+    noise: NoiseOption = "bernoulli"
+    _: KW_ONLY
+    shuffle: bool = False
+    contexts: Any = None
 
-    def __init__(
-        self,
-        means: Any,
-        noise: NoiseOption = "bernoulli",
-        *,
-        shuffle: bool = False,
-        contexts: Any = None,
-        context_kernel: KernelFunction | None = None,
-        hide_contexts: bool = False,
-        action_kernel: KernelFunction | None = None,
-        prior_mean: float | None = None,
-        prior_scale: float | None = None,
-        noise_scale: float | None = None,
-        norm_bound: float | None = None,
-        told_kernel: KernelFunction | None = None,
-    ) -> None:
+    def __post_init__(self) -> None:
         try:
-            any_graph = np.ndim(means) == 1
+            any_graph = np.ndim(self.means) == 1
         except ValueError:
             raise ValueError("means must have the same number of arms for every agent") from None
-        self._means = checks.finite_array("means", [means] if any_graph else means, ndim=2)
-        self.agents = None if any_graph else range(len(self._means))
-        self.num_arms = self.arm_dim = self._means.shape[1]
-        self._noise = Noise.parse(noise)
-        self._noise.check(self._means)
-        self._shuffle = checks.flag("shuffle", shuffle)
-        self._contexts = None if contexts is None else context_rows(contexts)
-        if not (any_graph or self._contexts is None or len(self._contexts) == len(self._means)):
-            raise ValueError(
-                f"There are {len(self._contexts)} contexts for the {len(self._means)} agents "
-                "that have means"
-            )
+        means = checks.finite_array("means", np.atleast_2d(self.means), ndim=2)
+        self._means = means
+        self.agents = None if any_graph else range(len(means))
+        self.num_arms = self.arm_dim = means.shape[1]
+        self.published = False
+        checks.flag("shuffle", self.shuffle)
+        if self.contexts is not None:
+            self.contexts = context_rows(self.contexts)
+            if not any_graph and len(self.contexts) != len(means):
+                raise ValueError(f"Got {len(self.contexts)} contexts for the {len(means)} agents")
         checks.fits_in_memory(
             f"{self.num_arms:,} one-hot arms",
             _BYTES_PER_ONE_HOT_VALUE * self.num_arms**2,
             remedy="Offer fewer arms, or give each a short vector in a FunctionProblem.",
         )
-        self._pool = np.eye(self.num_arms, dtype=np.float32)
-        self._pool.flags.writeable = False  # So every draw, briefing and observation shares it.
+        pool = np.eye(self.num_arms, dtype=np.float32)
+        pool.flags.writeable = False  # So every draw, briefing and observation shares it.
+        self._arms: FloatArray = pool
 
-        self._given_prior = Prior(
-            action_kernel=action_kernel or Linear(),
-            context_kernel=context_kernel or Delta(),
-            told_kernel=told_kernel,
-            hide_contexts=hide_contexts,
-            prior_mean=prior_mean,
-            prior_scale=prior_scale,
-            noise_scale=noise_scale,
-            norm_bound=norm_bound,
-        )
-        self._given_prior.check(self._pool)
-        self._prior = self._given_prior
-        if not self._noise.bernoulli:
-            mean, scale = float(self._means.mean()), float(self._means.std())
-            self._prior = self._prior.with_defaults(prior_mean=mean, prior_scale=scale or 1.0)
-        if contexts is None and context_kernel is None and action_kernel is None:
+        noise = Noise(self.noise)
+        noise.check(means)
+        self._set_defaults(noise, pool, action_kernel=Linear(), arm_pool=pool, fixed_arms=True)
+        if not noise.bernoulli:
+            self._defaults["prior_mean"] = float(means.mean())
+            self._defaults["prior_scale"] = float(means.std()) or 1.0
+        if self.contexts is None and self.context_kernel is None and self.action_kernel is None:
             # Each arm of each kind of agent is then one orthonormal direction of the RKHS.
-            units = self._prior.facts(self._noise, contexts=None)
-            norm = np.linalg.norm(np.unique(self._means, axis=0) - units.prior_mean)
-            self._prior = self._prior.with_defaults(norm_bound=float(norm / units.prior_scale))
-
-    def __repr__(self) -> str:
-        return one_line(self, f"means from {self._means.min():.3g} to {self._means.max():.3g}")
+            facts = self._facts()
+            norm = np.linalg.norm(np.unique(means, axis=0) - facts.prior_mean)
+            self._defaults["norm_bound"] = float(norm / facts.prior_scale)
 
     def for_privacy(self, clip: tuple[float, float] | None) -> Self:
         """Returns the problem that tells nothing computed from `means`, not even who is alike."""
-        problem = copy.copy(self)
-        problem._prior = self._given_prior.public(self._noise, clip)
-        if self._contexts is None and len(self._means) > 1:
-            problem._prior = replace(problem._prior, hide_contexts=True)
+        problem = self._with_public_prior(clip)
+        if self.contexts is None and len(self._means) > 1:
+            problem.hide_contexts = True
         return problem
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
         """Returns the instance, with its arms shuffled if asked."""
-        if self.agents is not None:
-            check_size(graph, len(self.agents))
-        contexts = self._contexts
+        check_size(graph, len(self.agents or graph))
+        contexts = self.contexts
         if contexts is None:
             contexts = np.broadcast_to(_kinds(self._means), (len(graph), 1))
         check_size(graph, len(contexts))
-        facts = self._prior.facts(self._noise, contexts, self._pool, fixed_arms=True)
-        order = rng.permutation(self.num_arms) if self._shuffle else np.arange(self.num_arms)
-        means = np.broadcast_to(read_only(self._means[:, order]), (len(graph), self.num_arms))
-        arms = np.broadcast_to(np.asarray(facts.arm_pool), (*means.shape, self.num_arms))
-        return _ArmedInstance(facts, self._noise.draw(np.arange(len(graph)), rng), arms, means)
-
-
-@dataclass(eq=False)
-class _ArmedInstance(NoisyInstance):
-    facts: Facts
-    noise: Noise
-    arms: FloatArray
-    means: FloatArray
+        order = rng.permutation(self.num_arms) if self.shuffle else np.arange(self.num_arms)
+        agents = np.arange(len(graph))
+        instance = self._instance(agents, contexts, self.context_kernel or Delta(), rng)
+        shape = (len(graph), self.num_arms, self.arm_dim)
+        instance._arms = np.broadcast_to(np.asarray(instance.facts.arm_pool), shape)
+        instance._means = np.broadcast_to(read_only(self._means[:, order]), shape[:2])
+        return instance
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        return self.arms, self.means
+        """Returns an instance's arms and means, which are the same in every round."""
+        return self._arms, self._means
 
 
 def _kinds(means: FloatArray) -> FloatArray:

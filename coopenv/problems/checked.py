@@ -14,8 +14,6 @@ from coopenv.problems.protocol import Facts, Problem
 # A round's arms are alive in the problem, the env, the state space and two observations.
 _BYTES_PER_ARM_VALUE = 32
 _BYTES_PER_MEAN = 16
-# So many arms show whether float32 is too coarse for them.
-_SAMPLE_SIZE = 4096
 
 
 def problem_sizes(problem: Problem) -> tuple[int, int]:
@@ -58,7 +56,6 @@ class CheckedInstance:
         self, problem: Problem, graph: nx.Graph, rng: np.random.Generator, *, may_sleep: bool
     ) -> None:
         self._shape = (len(graph), *problem_sizes(problem))
-        self._exact_arms = getattr(problem, "exact_arms", None)
         self._may_sleep = may_sleep
         self._instance: Any = problem.draw(graph, rng)
         self.facts = _checked_facts(self._instance, *self._shape)
@@ -77,13 +74,11 @@ class CheckedInstance:
         self._best: FloatArray = np.empty(0)
 
     def try_round(self) -> bool:
-        """Plays a round on trial, and warns if float32 would merge arms or swallow rewards.
+        """Plays a round on trial, to see whether float32 is too coarse for its numbers.
 
         Returns:
             Whether the problem gives its decision sets as lists, so that an agent may have none.
         """
-        if self._exact_arms is not None:
-            float32_arms(self._exact_arms)
         try:
             exact_arms, exact_means = self._instance.decision_sets(np.random.default_rng(0))
             listed = isinstance(exact_arms, list | tuple)
@@ -92,9 +87,8 @@ class CheckedInstance:
             _, means = self._checked(exact_arms, exact_means)
         except Exception:  # `reset` reports a fault of the problem, under the user's seed.
             return True
-        sample = _distinct_sets(np.asarray(exact_arms)).reshape(-1, self._shape[2])[:_SAMPLE_SIZE]
-        if sample.dtype != np.float32:
-            float32_arms(sample)
+        if np.asarray(exact_arms).dtype != np.float32:
+            float32_arms(np.concatenate(_distinct_sets(np.asarray(exact_arms)), dtype=np.float64))
         if np.abs(means).max() <= LARGEST_FLOAT32:
             warn_of_coarse_rewards(_distinct_sets(means), self.facts.noise_scale)
         return listed
@@ -163,39 +157,28 @@ class CheckedInstance:
                 f"The problem must give arms and means for each of the {num_agents} agents; "
                 f"got {len(arms)} sets of arms and {len(means)} of means"
             )
-        pool = self.facts.arm_pool
         filled_arms = np.zeros(self._shape)
         filled_means = np.zeros((num_agents, num_arms))
         sizes = np.array([np.size(own) for own in means])
+        fewest = num_arms if self.facts.fixed_arms else 1
         for v, size in enumerate(sizes):
-            self._check_set(v, np.shape(arms[v]), size)
-            if size:
-                repeated = np.arange(num_arms) % size
-                filled_arms[v] = np.asarray(arms[v])[repeated]
-                filled_means[v] = np.ravel(means[v])[repeated]
-            elif pool is not None:
-                filled_arms[v] = np.resize(pool[:num_arms], (num_arms, arm_dim))
-        return filled_arms, filled_means, sizes
-
-    def _check_set(self, v: int, shape: tuple[int, ...], num_means: int) -> None:
-        """Raises a ValueError unless agent v may have arms of this shape, with so many means."""
-        _, num_arms, arm_dim = self._shape
-        if num_means == 0 and shape[:1] == (0,):
-            if not self._may_sleep:
+            if np.shape(arms[v]) == (size, arm_dim) and fewest <= size <= num_arms:
+                filled_arms[v] = np.resize(arms[v], (num_arms, arm_dim))
+                filled_means[v] = np.resize(means[v], num_arms)
+            elif size or np.size(arms[v]):
+                raise ValueError(
+                    f"The problem must give an agent no arm, or arms of shape (n, {arm_dim}) and n "
+                    f"means, with n from {fewest} to num_arms={num_arms}; agent_{v} got "
+                    f"{np.shape(arms[v])} and {size} means"
+                )
+            elif not self._may_sleep:
                 raise ValueError(
                     f"The problem gave agent_{v} no arm, but its first round came as arrays. If an "
                     "agent may have none, decision_sets must return lists in every round."
                 )
-        elif shape != (num_means, arm_dim) or num_means > num_arms:
-            raise ValueError(
-                f"The problem must give an agent n arms of shape (n, {arm_dim}) and n means, with "
-                f"n at most num_arms={num_arms}; agent_{v} got {shape} and {num_means} means"
-            )
-        elif self.facts.fixed_arms and num_means < num_arms:
-            raise ValueError(
-                f"With fixed_arms an agent is offered all {num_arms} arms or none; "
-                f"agent_{v} got {num_means}"
-            )
+            elif self.facts.arm_pool is not None:
+                filled_arms[v] = np.resize(self.facts.arm_pool[:num_arms], (num_arms, arm_dim))
+        return filled_arms, filled_means, sizes
 
     def _checked(self, arms: Any, means: Any) -> tuple[FloatArray, FloatArray]:
         arms = _kept(arms, np.float32)

@@ -1,8 +1,8 @@
 """A labelled data set as a bandit: an arm is a label for this round's example."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -11,17 +11,17 @@ from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
 from coopenv.io.names import clean, is_gap_among_names, lookalikes
 from coopenv.kernels import RBF, Delta, Kernel, KernelFunction, Linear, as_kernel
+from coopenv.problems.base import BuiltInProblem, typical_distance
 from coopenv.problems.matching import agents_at_nodes, check_size
-from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
-from coopenv.problems.parts import one_line
-from coopenv.problems.prior import Prior, typical_distance
-from coopenv.problems.protocol import Facts, Instance
+from coopenv.problems.noise import Noise, NoiseOption
+from coopenv.problems.precision import float32_arms
 
 # One tag of a list that is written as text, such as "red|green" or "['red', 'green']".
 _TAG = re.compile(r"\w[^|;,'\"()\[\]{}]*")
 
 
-class ClassificationProblem:
+@dataclass(eq=False, repr=False)
+class ClassificationProblem(BuiltInProblem):
     """Each round an agent sees one of its examples, names a label, and earns 1 if it is right.
 
     Arm k is the example's features followed by the k-th label, one-hot, and K_x is
@@ -53,82 +53,90 @@ class ClassificationProblem:
         agents: the agents' names or numbers, or None if any graph will do.
     """
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        agents: Any = None,
-        concentration: float | None = 1.0,
-        scale: bool = True,
-        feature_kernel: KernelFunction | None = None,
-        noise: NoiseOption = 0.0,
-        noise_scale: float | None = None,
-        told_kernel: KernelFunction | None = None,
-        hide_contexts: bool = False,
-    ) -> None:
-        features = checks.finite_array("X", X, ndim=2)
-        self.labels, self._label = _numbered("y", y, len(features))
-        _check_labels(self.labels, as_written=_is_categorical(y))
-        if checks.flag("scale", scale):
+    X: Any
+    y: Any
+    _: KW_ONLY
+    agents: Any = None
+    concentration: float | None = 1.0
+    scale: bool = True
+    feature_kernel: KernelFunction | None = None
+    noise: NoiseOption = 0.0
+
+    # An instance lists the examples agent by agent in `_order`, and agent v has `_sizes[v]`.
+    _order: IndexArray = field(init=False)
+    _sizes: IndexArray = field(init=False)
+
+    def __post_init__(self) -> None:
+        features = checks.finite_array("X", self.X, ndim=2)
+        self.labels, self._label = _numbered("y", self.y, len(features))
+        if len(self.labels) < 2:
+            raise ValueError(f"y needs at least two labels; it has only {self.labels[0]!r}")
+        if any(isinstance(label, float) and label % 1 for label in self.labels):
+            raise ValueError("y holds fractions, so it is a quantity; it must hold labels")
+        if checks.flag("scale", self.scale):
             varies = np.ptp(features, axis=0) > 0
             features = varies * (features - features.mean(axis=0))
             features /= np.where(varies, features.std(axis=0), 1)
-        self.exact_arms = features
+        self._features = float32_arms(features)
         self.num_arms = len(self.labels)
         self.arm_dim = features.shape[1] + len(self.labels)
+        del self.X, self.y  # Workers and instances need no second copy of the data.
 
-        self.agents: tuple[Any, ...] | None = None
-        self._owner: IndexArray | None = None
-        if np.ndim(agents) > 0:
-            self.agents, self._owner = _numbered("agents", agents, len(features))
-        elif agents is not None:
-            self.agents = tuple(range(checks.whole_number("agents", agents, at_least=1)))
-        if concentration is not None:
-            checks.number("concentration", concentration, above=0)
-        self._concentration = concentration
-        self._noise = Noise.parse(noise)
+        self._owner = None
+        if np.ndim(self.agents) > 0:
+            self.agents, self._owner = _numbered("agents", self.agents, len(features))
+        elif self.agents is not None:
+            self.agents = tuple(range(checks.whole_number("agents", self.agents, at_least=1)))
+        if self.concentration is not None:
+            checks.number("concentration", self.concentration, above=0)
 
-        if feature_kernel is None:
-            feature_kernel = RBF(typical_distance(features))
-        kernel = as_kernel(feature_kernel, probe=features, name="feature_kernel")
+        kernel = self.feature_kernel or RBF(typical_distance(features))
+        kernel = as_kernel(kernel, probe=features, name="feature_kernel")
         product = _LinearByLabel if isinstance(kernel, Linear) else _ByLabel
+        noise = Noise(self.noise)
         chance = 1 / self.num_arms
         spread = float(np.sqrt(chance * (1 - chance)))
-        if noise_scale is None:
-            noise_scale = float(np.hypot(self._noise.scale, spread / 2))
-        self._prior = Prior(
+        self._set_defaults(
+            noise,
+            np.concatenate(self.offer(np.arange(2))[0]),
             action_kernel=product(kernel, features.shape[1]),
-            context_kernel=Delta(),
-            told_kernel=told_kernel,
-            hide_contexts=hide_contexts,
             prior_mean=chance,
             prior_scale=spread,
-            noise_scale=noise_scale,
+            noise_scale=float(np.hypot(noise.scale, spread / 2)),
         )
-        self._prior.check(_arms(features[:4], self.num_arms).reshape(-1, self.arm_dim))
 
-    def __repr__(self) -> str:
-        return one_line(self, f"{len(self._label):,} examples")
-
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
         """Shares the examples out, unless their owners are given, and shuffles each agent's."""
-        if self.agents is not None and self._owner is not None:
+        if self._owner is not None:
             agents = agents_at_nodes(list(map(clean, self.agents)), graph)
             owner: IndexArray = np.argsort(agents)[self._owner]
         else:
             check_size(graph, len(self.agents or graph))
             agents = np.arange(len(graph))
-            owner = dirichlet_split(self._label, len(graph), self._concentration, rng)
-        order = np.lexsort((rng.random(len(owner)), owner))
-        facts = self._prior.facts(self._noise, contexts=np.zeros((len(graph), 1)))
-        noise = self._noise.draw(agents, rng)
-        return _ClassificationInstance(self, facts, noise, order, np.bincount(owner))
+            owner = dirichlet_split(self._label, len(graph), self.concentration, rng)
+        instance = self._instance(agents, np.zeros((len(graph), 1)), Delta(), rng)
+        if np.isscalar(self.noise) and self.noise == 0:
+            instance.bernoulli = True
+        instance._order = np.lexsort((rng.random(len(owner)), owner))
+        instance._sizes = np.bincount(owner)
+        return instance
+
+    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+        """Returns the arms and means of each agent's next example in an instance."""
+        sizes = self._sizes
+        if self._round == 0:  # So episodes differ even where `problem_seed` holds the split.
+            self._first = rng.integers(sizes)
+        positions = (self._first + self._round) % sizes
+        self._round += 1
+        return self.offer(self._order[np.cumsum(sizes) - sizes + positions])
 
     def offer(self, examples: IndexArray) -> tuple[FloatArray, FloatArray]:
         """Returns the arms, (n, K, d), and their means, (n, K), for these rows of X."""
+        arms = np.empty((len(examples), self.num_arms, self.arm_dim), dtype=np.float32)
+        arms[:, :, : -self.num_arms] = self._features[examples, None]
+        arms[:, :, -self.num_arms :] = np.eye(self.num_arms)
         right = self._label[examples, None] == np.arange(self.num_arms)
-        return _arms(self.exact_arms[examples], self.num_arms), right.astype(np.float64)
+        return arms, right.astype(np.float64)
 
 
 def dirichlet_split(
@@ -145,32 +153,6 @@ def dirichlet_split(
             examples = (label == k) & (position >= num_agents)
             owner[examples] = rng.choice(num_agents, examples.sum(), p=shares)
     return owner
-
-
-@dataclass(eq=False)
-class _ClassificationInstance(NoisyInstance):
-    """`order` lists the examples agent by agent; agent v has `sizes[v]` of them."""
-
-    problem: ClassificationProblem
-    facts: Facts
-    noise: Noise
-    order: IndexArray
-    sizes: IndexArray
-    positions: IndexArray | None = None
-
-    @property
-    def bernoulli(self) -> bool:
-        """Whether rewards are 0 or 1, as they are without noise."""
-        return self.noise.bernoulli or self.noise == Noise(0.0)
-
-    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        if self.positions is None:
-            # A random start makes episodes differ even where `problem_seed` holds the split.
-            self.positions = rng.integers(self.sizes)
-        else:
-            self.positions = (self.positions + 1) % self.sizes
-        starts = np.cumsum(self.sizes) - self.sizes
-        return self.problem.offer(self.order[starts + self.positions])
 
 
 @dataclass(frozen=True)
@@ -196,19 +178,11 @@ class _LinearByLabel(_ByLabel):
         return blocks.reshape(len(A), (A.shape[1] - self.p) * self.p)
 
 
-def _arms(features: FloatArray, num_labels: int) -> FloatArray:
-    n, p = features.shape
-    arms = np.empty((n, num_labels, p + num_labels), dtype=np.float32)
-    arms[:, :, :p] = features[:, None]
-    arms[:, :, p:] = np.eye(num_labels)
-    return arms
-
-
 def _numbered(name: str, values: Any, count: int) -> tuple[tuple[Any, ...], IndexArray]:
     """Returns the distinct values, sorted, and which of them each value is."""
     import pandas as pd
 
-    as_written = _is_categorical(values)
+    as_written = str(getattr(values, "dtype", None)) == "category"
     values = np.asarray(values, dtype=object)
     if values.shape not in ((count,), (count, 1)):
         raise ValueError(
@@ -223,37 +197,24 @@ def _numbered(name: str, values: Any, count: int) -> tuple[tuple[Any, ...], Inde
         ) from None
     if codes.min() < 0:
         raise ValueError(f"{name} lacks a value in row {codes.argmin()}")
-    if not as_written:
-        consent = f"or pass `pandas.Categorical({name})` to take the names as written"
-        if pair := lookalikes(distinct):
-            raise ValueError(
-                f"{name} has both {pair[0]!r} and {pair[1]!r}. Spell them alike, {consent}."
-            )
-        for value in distinct:
-            if is_gap_among_names(clean(value)):
-                raise ValueError(
-                    f"{name} holds {value!r}. Leave out rows with no value, {consent}."
-                )
+    if not as_written and (doubt := _doubt(distinct.tolist(), may_be_tags=name == "y")):
+        raise ValueError(
+            f"{name} {doubt}. Correct it, or pass `pandas.Categorical({name})` to take the names "
+            "as written."
+        )
     return tuple(distinct.tolist()), codes
 
 
-def _check_labels(labels: tuple[Any, ...], *, as_written: bool) -> None:
-    """Raises a ValueError unless these are two or more classes, and no quantity or sets of tags."""
-    if len(labels) < 2:
-        raise ValueError(f"y needs at least two labels; it has only {labels[0]!r}")
-    if any(isinstance(label, float) and label % 1 for label in labels):
-        raise ValueError("y holds fractions, so it is a quantity; it must hold labels")
-    if as_written:
-        return
-    tags = {label: [tag.strip() for tag in _TAG.findall(str(label))] for label in labels}
-    seen_alone = {own[0] for own in tags.values() if len(own) == 1}
-    for label, own in tags.items():
-        if isinstance(label, tuple | frozenset) or (len(own) > 1 and seen_alone.issuperset(own)):
-            raise ValueError(
-                f"y must have a single name or number for each row of X, but {label!r} lists "
-                "several. If each combination is a class, pass `pandas.Categorical(y)`."
-            )
-
-
-def _is_categorical(values: Any) -> bool:
-    return str(getattr(values, "dtype", None)) == "category"
+def _doubt(names: list[Any], *, may_be_tags: bool) -> str | None:
+    """Returns what makes some name look like a slip, a gap or a list of other names."""
+    if pair := lookalikes(names):
+        return f"has both {pair[0]!r} and {pair[1]!r}"
+    tags = [[tag.strip() for tag in _TAG.findall(str(name))] for name in names]
+    seen_alone = {own[0] for own in tags if len(own) == 1}
+    for name, own in zip(names, tags, strict=True):
+        if is_gap_among_names(clean(name)):
+            return f"holds {name!r}, which may be a missing value"
+        is_list = isinstance(name, tuple | frozenset) or (len(own) > 1 and seen_alone >= set(own))
+        if may_be_tags and is_list:
+            return f"must have a single name or number for each row, but {name!r} lists several"
+    return None

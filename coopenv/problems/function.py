@@ -1,25 +1,26 @@
 """A problem made of the user's own F(x, z) and decision sets."""
 
-import copy
 from collections.abc import Callable
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import FloatArray
-from coopenv.kernels import RBF, KernelFunction
+from coopenv.kernels import RBF
+from coopenv.problems.base import ProblemWithPrior, context_rows
 from coopenv.problems.matching import check_size
-from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
-from coopenv.problems.parts import can_take, one_line
-from coopenv.problems.prior import Prior, context_rows
+from coopenv.problems.noise import Noise, NoiseOption, can_take
+from coopenv.problems.precision import float32_arms
 
 # An optimum quoted to four digits may fall short of the true one by this share.
 _OPTIMUM_TOLERANCE = 5e-4
 
 
-class FunctionProblem(NoisyInstance):
+@dataclass(eq=False, repr=False)
+class FunctionProblem(ProblemWithPrior):
     """Rewards from a given function.
 
     The standard `pickle` can copy the env only if `F` and `arms` are module-level functions.
@@ -47,75 +48,52 @@ class FunctionProblem(NoisyInstance):
             under 0.05% of the optimum or of `prior_scale`, as it may be for a rounded figure.
     """
 
-    def __init__(
-        self,
-        F: Callable[..., Any],
-        *,
-        contexts: Any,
-        arms: Any,
-        vectorised: bool = False,
-        noise: NoiseOption = 0.2,
-        action_kernel: KernelFunction | None = None,
-        context_kernel: KernelFunction | None = None,
-        hide_contexts: bool = False,
-        prior_mean: float | None = None,
-        prior_scale: float | None = None,
-        noise_scale: float | None = None,
-        norm_bound: float | None = None,
-        told_kernel: KernelFunction | None = None,
-        optimum: Any = None,
-    ) -> None:
-        if not (callable(F) and (can_take(F, 2) or can_take(F, 3))):
-            raise ValueError(f"F must be a function F(x, z) or F(x, z, round); got {F!r}")
-        self._F = F
-        self._takes_round = not can_take(F, 2)
-        self._round = 0
-        self._vectorised = checks.flag("vectorised", vectorised)
-        self._contexts = context_rows(contexts)
-        self.agents = range(len(self._contexts))
-        self.noise = Noise.parse(noise)
-        self._arms = arms if callable(arms) else checks.finite_array("arms", arms, ndim=2)
-        self._arms_by_agent = callable(arms) and not can_take(arms, 1)
-        self.optimum = None if optimum is None else _optimum_by_agent(optimum, self._contexts)
+    F: Callable[..., Any]
+    _: KW_ONLY
+    contexts: Any
+    arms: Any
+    vectorised: bool = False
+    noise: NoiseOption = 0.2
+    optimum: Any = None
+
+    def __post_init__(self) -> None:
+        if not (callable(self.F) and (can_take(self.F, 2) or can_take(self.F, 3))):
+            raise ValueError(f"F must be a function F(x, z) or F(x, z, round); got {self.F!r}")
+        self._takes_round = not can_take(self.F, 2)
+        self._takes_agent = callable(self.arms) and not can_take(self.arms, 1)
+        checks.flag("vectorised", self.vectorised)
+        self.contexts = context_rows(self.contexts)
+        self.agents = range(len(self.contexts))
+        if self.optimum is not None:
+            self.optimum = _optimum_by_agent(self.optimum, self.contexts)
 
         rng = np.random.default_rng(0)
-        self.num_arms, self.arm_dim = self._draw_arms(0, rng).shape
-        self.exact_arms = np.concatenate([self._draw_arms(0, rng) for _ in range(8)])
-        prior = Prior(
-            action_kernel=action_kernel or RBF(),
-            context_kernel=context_kernel or RBF(),
-            told_kernel=told_kernel,
-            hide_contexts=hide_contexts,
-            prior_mean=prior_mean,
-            prior_scale=prior_scale,
-            noise_scale=noise_scale,
-            norm_bound=norm_bound,
-        )
-        prior.check(self.exact_arms.astype(np.float32))
-        pool = None if callable(arms) else self._arms.astype(np.float32)
-        self.facts = prior.facts(self.noise, self._contexts, pool, fixed_arms=pool is not None)
+        first = self._draw_arms(0, rng)
+        self.num_arms, self.arm_dim = first.shape
+        fixed = not callable(self.arms)
+        sets = [first] if fixed else [self._draw_arms(0, rng) for _ in range(8)]
+        arms = float32_arms(np.concatenate(sets))
+        pool = arms if fixed else None
+        noise = Noise(self.noise)
+        self._set_defaults(noise, arms, action_kernel=RBF(), arm_pool=pool, fixed_arms=fixed)
+        self._start(self._facts(), noise)
 
-    def __repr__(self) -> str:
-        return one_line(self, f"F={getattr(self._F, '__name__', type(self._F).__name__)}")
-
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "FunctionProblem":
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
         """Returns the problem at round 0: F and z are given, so only faulty agents are drawn."""
         check_size(graph, len(self.agents))
-        instance = copy.copy(self)
-        instance._round = 0
-        instance.noise = self.noise.draw(np.arange(len(graph)), rng)
-        return instance
+        agents = np.arange(len(graph))
+        return self._instance(agents, self.contexts, self.context_kernel or RBF(), rng)
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Returns one round's arms and F's values at them."""
         arms = self._offer(rng)
         x = arms.astype(np.float64, order="C").reshape(-1, self.arm_dim)
-        z = np.repeat(self._contexts, self.num_arms, axis=0)
+        z = np.repeat(self.contexts, self.num_arms, axis=0)
         t = [self._round] if self._takes_round else []
-        if self._vectorised:
-            values = self._F(x, z, *t)
+        if self.vectorised:
+            values = self.F(x, z, *t)
         else:
-            values = [self._F(arm, context, *t) for arm, context in zip(x, z, strict=True)]
+            values = [self.F(arm, context, *t) for arm, context in zip(x, z, strict=True)]
         try:
             means = np.asarray(values, dtype=np.float64)
         except (TypeError, ValueError) as error:
@@ -123,8 +101,9 @@ class FunctionProblem(NoisyInstance):
         if means.size != len(x):
             raise ValueError(f"F must return one number an arm; got {means.size} for {len(x)} arms")
         means = means.reshape(-1, self.num_arms)
-        self.noise.check(means)
-        self._check_optimum(arms, means)
+        self._noise.check(means)
+        if self.optimum is not None:
+            self._check_optimum(arms, means)
         self._round += 1
         return arms, means
 
@@ -139,8 +118,6 @@ class FunctionProblem(NoisyInstance):
         return np.stack(sets).astype(np.float32)
 
     def _check_optimum(self, arms: FloatArray, means: FloatArray) -> None:
-        if self.optimum is None:
-            return
         slack = _OPTIMUM_TOLERANCE * np.maximum(np.abs(self.optimum), self.facts.prior_scale)
         better = means > (self.optimum + slack)[:, None]
         if better.any():
@@ -152,9 +129,9 @@ class FunctionProblem(NoisyInstance):
             )
 
     def _draw_arms(self, v: int, rng: np.random.Generator) -> FloatArray:
-        arms = self._arms
+        arms = self.arms
         if callable(arms):
-            arms = arms(rng, v) if self._arms_by_agent else arms(rng)
+            arms = arms(rng, v) if self._takes_agent else arms(rng)
         return checks.finite_array("arms", arms, ndim=2)
 
 

@@ -1,8 +1,8 @@
 """Synthetic problems: a random F in the RKHS of K_z K_x, on any graph."""
 
 from collections import deque
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray, read_only
 from coopenv.kernels import Kernel, KernelFunction, as_kernel
+from coopenv.problems.base import BuiltInProblem, context_rows, distinct_draws
 from coopenv.problems.matching import check_size
-from coopenv.problems.noise import Noise, NoiseOption, NoisyInstance
-from coopenv.problems.parts import distinct_draws, one_line
-from coopenv.problems.prior import Prior, context_rows
-from coopenv.problems.protocol import DEFAULT_KERNEL, Facts, Instance
-from coopenv.problems.random_function import GaussianProcess, RandomFunction
+from coopenv.problems.noise import Noise, NoiseOption
+from coopenv.problems.precision import float32_arms
+from coopenv.problems.protocol import DEFAULT_KERNEL
+from coopenv.problems.random_function import GaussianProcess
 
 # Pivoting picks the centres among at least this many random arms, which spreads them evenly.
 _CANDIDATES = 512
@@ -25,8 +25,8 @@ _ARMS_AHEAD = 1600
 _BYTES_PER_FACTOR_VALUE = 16
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class KernelProblem:
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelProblem(BuiltInProblem):
     """Agents in groups, with a random F that is smooth in the arm x and the context z.
 
     Each seed draws F from a Gaussian process with the kernel K_z K_x, interpolated at `centres`
@@ -71,7 +71,6 @@ class KernelProblem:
     contexts: Any = None
     action_kernel: KernelFunction = DEFAULT_KERNEL
     context_kernel: KernelFunction = DEFAULT_KERNEL
-    hide_contexts: bool = False
     arm_shift: float = 0.0
     arm_pool: Any = None
     noise: NoiseOption = 0.2
@@ -81,9 +80,14 @@ class KernelProblem:
     relevant: int | None = None
     rotate: bool = False
     irrelevant_weight: float = 0.0
-    told_kernel: KernelFunction | None = None
-    noise_scale: float | None = None
     centres: int = 200
+
+    # An instance has these too. `_ahead` holds the rounds that are drawn and not yet played.
+    _group: IndexArray = field(init=False)
+    _process: GaussianProcess = field(init=False)
+    _weights: FloatArray = field(init=False)
+    _drift_seed: int = field(init=False)
+    _ahead: deque[tuple[FloatArray, FloatArray]] = field(init=False)
 
     def __post_init__(self) -> None:
         for name in ("num_arms", "arm_dim", "groups", "centres"):
@@ -94,14 +98,13 @@ class KernelProblem:
             checks.number(name, getattr(self, name), at_least=0, at_most=1)
         if isinstance(self.noise, str):  # F is unbounded, so its rewards cannot be Bernoulli.
             checks.number("noise", self.noise, at_least=0)
-        Noise.parse(self.noise)
         if self.relevant is not None:
             checks.whole_number("relevant", self.relevant, at_least=1)
             checks.number("relevant", self.relevant, at_most=self.arm_dim)
         if checks.flag("rotate", self.rotate) and self.relevant is None:
             raise ValueError("`rotate` needs `relevant`, the number of directions that matter")
         if self.contexts is not None:
-            object.__setattr__(self, "contexts", context_rows(self.contexts))
+            self.contexts = context_rows(self.contexts)
         if self.arm_shift and (self.groups > self.arm_dim or self.arm_pool is not None):
             raise ValueError("arm_shift needs arm_dim to be at least groups, and no arm_pool")
         if self.arm_pool is not None:
@@ -111,32 +114,28 @@ class KernelProblem:
                     f"arm_pool needs at least num_arms={self.num_arms} rows of "
                     f"arm_dim={self.arm_dim} numbers; got shape {pool.shape}"
                 )
-            object.__setattr__(self, "exact_arms", pool)
-            object.__setattr__(self, "arm_pool", read_only(pool.astype(np.float32)))
-        count = self._num_candidates()
+            self.arm_pool = read_only(float32_arms(pool))
+        count = max(_CANDIDATES, 2 * self.centres) if self.arm_pool is None else len(self.arm_pool)
+        self._num_candidates = count
         checks.fits_in_memory(
             f"Choosing {self.centres:,} centres among {count:,} arms",
             _BYTES_PER_FACTOR_VALUE * min(self.centres, count) * count,
             remedy="Lower centres.",
         )
-        self._prior().check(self._candidates(np.random.default_rng(0)))
+        fixed = self.arm_pool is not None and len(self.arm_pool) == self.num_arms
+        arms = self._candidates(np.random.default_rng(0))
+        self._set_defaults(Noise(self.noise), arms, arm_pool=self.arm_pool, fixed_arms=fixed)
 
-    def __repr__(self) -> str:
-        return one_line(
-            self,
-            f"{self.groups} groups" if self.contexts is None else None,
-            getattr(self.action_kernel, "__name__", self.action_kernel),
-            f"drift={self.drift}" if self.drift else None,
-            f"relevant={self.relevant}" if self.relevant else None,
-        )
-
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
         """Draws the groups, the contexts and F."""
         context_rng, function_rng, relevance_rng, drift_rng = rng.spawn(4)
-        group = context_rng.permutation(np.arange(len(graph)) % self.groups)
+        agents = np.arange(len(graph))
+        group = context_rng.permutation(agents % self.groups)
         contexts = self.contexts
         if contexts is None:
-            contexts = self._draw_contexts(group, context_rng)
+            scale = self.spread / np.sqrt(self.groups)
+            contexts = context_rng.normal(0, scale, (len(graph), self.groups))
+            contexts[agents, group] += 2
         check_size(graph, len(contexts))
         process = GaussianProcess(
             self._true_kernel(relevance_rng),
@@ -145,27 +144,45 @@ class KernelProblem:
             contexts,
             max_centres=self.centres,
         )
-        function = process.draw(function_rng)
-        noise = Noise.parse(self.noise).draw(np.arange(len(graph)), rng)
+        weights, norm = process.draw(function_rng)
+        norm_holds = not self.drift and self.relevant in (None, self.arm_dim)
+        norm_bound = norm if norm_holds else None
+        instance = self._instance(agents, contexts, self.context_kernel, rng, norm_bound=norm_bound)
+        instance._group = group
+        instance._process = process
+        instance._weights = weights
+        instance._drift_seed = int(drift_rng.integers(2**63))
+        instance._ahead = deque()
+        return instance
 
-        prior = self._prior()
-        if not self.drift and self.relevant in (None, self.arm_dim):
-            prior = prior.with_defaults(norm_bound=function.norm)
-        fixed_arms = self.arm_pool is not None and len(self.arm_pool) == self.num_arms
-        facts = prior.facts(noise, contexts, self.arm_pool, fixed_arms=fixed_arms)
-        drift_seed = int(drift_rng.integers(2**63))
-        return _KernelInstance(self, facts, noise, group, function, process, drift_seed)
+    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+        """Returns an instance's next arms, and F's values at them."""
+        if self.drift and self._round > 0:
+            fresh, _ = self._process.draw(np.random.default_rng([self._drift_seed, self._round]))
+            self._weights = np.sqrt(1 - self.drift) * self._weights + np.sqrt(self.drift) * fresh
+            self._ahead.clear()
+        self._round += 1
+        if not self._ahead:
+            arms = self._draw_rounds(rng)
+            by_agent = arms.swapaxes(0, 1).reshape(len(self._group), -1, self.arm_dim)
+            means = self.prior_mean + self.prior_scale * self._process(self._weights, by_agent)
+            by_round = means.reshape(len(means), len(arms), self.num_arms).swapaxes(0, 1)
+            self._ahead.extend(zip(arms, read_only(by_round), strict=True))
+        # Fixed arms come as the same read-only arrays, which the env need not check again.
+        return self._ahead[0] if self.facts.fixed_arms else self._ahead.popleft()
 
-    def _prior(self) -> Prior:
-        return Prior(
-            action_kernel=self.action_kernel,
-            context_kernel=self.context_kernel,
-            told_kernel=self.told_kernel,
-            hide_contexts=self.hide_contexts,
-            prior_mean=self.prior_mean,
-            prior_scale=self.prior_scale,
-            noise_scale=self.noise_scale,
-        )
+    def _draw_rounds(self, rng: np.random.Generator) -> FloatArray:
+        """Returns the arms of one round or more, (rounds, M, K, d)."""
+        num_agents, pool = len(self._group), self.facts.arm_pool
+        if pool is not None and self.facts.fixed_arms:
+            return np.broadcast_to(pool, (1, num_agents, *pool.shape))
+        if pool is not None:
+            return pool[distinct_draws(np.full(num_agents, len(pool)), self.num_arms, rng)][None]
+        rounds = 1 if self.drift else max(1, _ARMS_AHEAD // (num_agents * self.num_arms))
+        directions = rng.standard_normal((rounds, num_agents, self.num_arms, self.arm_dim))
+        if self.arm_shift:
+            directions[:, np.arange(num_agents), :, self._group] += self.arm_shift
+        return _on_sphere(directions)
 
     def _true_kernel(self, rng: np.random.Generator) -> Kernel:
         kernel = as_kernel(self.action_kernel)
@@ -179,18 +196,10 @@ class KernelProblem:
         Q, R = np.linalg.qr(rng.standard_normal((self.arm_dim, self.arm_dim)))
         return _Projected(kernel, Q * np.sign(np.diagonal(R)) * weights)
 
-    def _draw_contexts(self, group: IndexArray, rng: np.random.Generator) -> FloatArray:
-        contexts = rng.normal(0, self.spread / np.sqrt(self.groups), (len(group), self.groups))
-        contexts[np.arange(len(group)), group] += 2
-        return contexts
-
     def _candidates(self, rng: np.random.Generator) -> FloatArray:
         if self.arm_pool is not None:
             return np.asarray(self.arm_pool)
-        return _on_sphere(rng.standard_normal((self._num_candidates(), self.arm_dim)))
-
-    def _num_candidates(self) -> int:
-        return max(_CANDIDATES, 2 * self.centres) if self.arm_pool is None else len(self.arm_pool)
+        return _on_sphere(rng.standard_normal((self._num_candidates, self.arm_dim)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,69 +214,6 @@ class _Projected:
 
     def diagonal(self, A: FloatArray) -> FloatArray:
         return self.kernel.diagonal(A @ self.P)
-
-
-@dataclass(eq=False)
-class _KernelInstance(NoisyInstance):
-    problem: KernelProblem
-    facts: Facts
-    noise: Noise
-    group: IndexArray
-    function: RandomFunction
-    process: GaussianProcess
-    drift_seed: int
-
-    def __post_init__(self) -> None:
-        self._shape = (len(self.group), self.problem.num_arms, self.problem.arm_dim)
-        self._round = 0
-        self._ahead: deque[tuple[FloatArray, FloatArray]] = deque()
-
-    def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        if self.problem.drift:
-            return self._drifted_round(rng)
-        if not self._ahead:
-            self._draw_ahead(rng)
-        # Fixed arms come as the same read-only arrays, which the env need not check again.
-        return self._ahead[0] if self.facts.fixed_arms else self._ahead.popleft()
-
-    def _drifted_round(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        if self._round > 0:
-            fresh = self.process.draw(np.random.default_rng([self.drift_seed, self._round]))
-            self.function = self.function.drifted(fresh, self.problem.drift)
-        self._round += 1
-        arms = self._draw_arms(rng)
-        return arms, self._means(arms)
-
-    def _draw_ahead(self, rng: np.random.Generator) -> None:
-        """Queues a round from a pool; on the sphere several, with the numbers of one by one."""
-        if self.facts.arm_pool is not None:
-            arms = self._draw_arms(rng)
-            self._ahead.append((arms, read_only(self._means(arms))))
-            return
-        num_agents, num_arms, arm_dim = self._shape
-        rounds = max(1, _ARMS_AHEAD // (num_agents * num_arms))
-        arms = self._draw_on_sphere(rounds, rng)
-        means = self._means(arms.swapaxes(0, 1).reshape(num_agents, -1, arm_dim))
-        by_round = means.reshape(num_agents, rounds, num_arms).swapaxes(0, 1)
-        self._ahead.extend(zip(arms, by_round, strict=True))
-
-    def _draw_arms(self, rng: np.random.Generator) -> FloatArray:
-        pool = self.facts.arm_pool
-        if pool is None:
-            return self._draw_on_sphere(1, rng).squeeze(0)
-        if self.facts.fixed_arms:
-            return np.broadcast_to(pool, self._shape)
-        num_agents, num_arms, _ = self._shape
-        return pool[distinct_draws(np.full(num_agents, len(pool)), num_arms, rng)]
-
-    def _draw_on_sphere(self, rounds: int, rng: np.random.Generator) -> FloatArray:
-        directions = rng.standard_normal((rounds, *self._shape))
-        if self.problem.arm_shift:
-            directions[:, np.arange(len(self.group)), :, self.group] += self.problem.arm_shift
-        return _on_sphere(directions)
-
-    def _means(self, arms: FloatArray) -> FloatArray:
-        return self.facts.prior_mean + self.facts.prior_scale * self.function(arms)
 
 
 def _on_sphere(vectors: FloatArray) -> FloatArray:

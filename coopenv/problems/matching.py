@@ -1,6 +1,5 @@
 """Matching a problem's agents to a graph's nodes, by their number or by name."""
 
-import difflib
 from collections.abc import Iterator
 
 import networkx as nx
@@ -30,17 +29,15 @@ def agents_at_nodes(agents: list[str], graph: nx.Graph) -> IndexArray:
     if graph.graph.get(UNNAMED) and len(nodes) == len(agents):
         return np.arange(len(agents))
 
-    on_graph = set(nodes)
-    lone_agents = [name for name in agents if name not in on_graph]
-    lone_nodes = [name for name in nodes if name not in index]
     lines = [f"The graph does not fit the table: {len(nodes)} nodes, {len(agents)} agents."]
-    if lone_agents:
+    if lone_agents := sorted(set(agents) - set(nodes)):
         lines.append(f"Agents with no node of that name: {shown(lone_agents)}.")
-    if lone_nodes:
+    if lone_nodes := sorted(set(nodes) - set(agents)):
         lines.append(f"Nodes with no row in the table: {shown(lone_nodes)}.")
-    if len(on_graph) < len(nodes):
+    if len(set(nodes)) < len(nodes):
         lines.append("Two nodes have names that read alike, such as 7 and '7'.")
-    raise ValueError(" ".join(lines) + _hint(lone_agents, lone_nodes, len(agents)))
+    lines.append("Spell the names alike, or use networkx's relabel_nodes or remove_nodes_from.")
+    raise ValueError(" ".join(lines))
 
 
 def without_agents(graph: nx.Graph, agents: list[str], left_out: frozenset[str]) -> nx.Graph:
@@ -59,17 +56,3 @@ def _namings(graph: nx.Graph) -> Iterator[list[str]]:
     yield list(map(node_name, graph))
     for key in NAME_ATTRIBUTES:
         yield [node_name(name) for _, name in graph.nodes(data=key)]
-
-
-def _hint(lone_agents: list[str], lone_nodes: list[str], num_agents: int) -> str:
-    if not lone_agents:
-        return " To drop them, call graph.remove_nodes_from(set(graph) - set(problem.agents))."
-    folded = {name.casefold(): name for name in lone_nodes}
-    if nearest := difflib.get_close_matches(lone_agents[0].casefold(), folded, n=1):
-        return f" Is {lone_agents[0]!r} the node {folded[nearest[0]]!r}?"
-    if len(lone_agents) == len(lone_nodes) == num_agents:
-        return (
-            " To place the agents in order, pass "
-            "networkx.relabel_nodes(graph, dict(zip(graph, problem.agents)))."
-        )
-    return ""

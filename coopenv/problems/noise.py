@@ -1,15 +1,15 @@
 """The noise on rewards, which all the built-in problems share."""
 
+import copy
+import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import FloatArray, IndexArray
-from coopenv.problems.parts import can_take
-from coopenv.problems.protocol import Facts
 
 # Draws that give a noise function's standard deviation to about 1%, if its tails are light.
 _NOISE_PROBE = 10_000
@@ -59,39 +59,33 @@ NoiseOption: TypeAlias = (
 )
 
 
-@dataclass(frozen=True)
 class Noise:
     """A problem's `noise` option, checked.
 
     Attributes:
         scale: what agents are told by default.
         bernoulli: whether rewards are 0 or 1.
-        function: draws the noise, if the user gave a function.
-        sensors: the noise, if it differs between agents or has spikes.
     """
 
-    scale: float
-    bernoulli: bool = False
-    function: Callable[[np.random.Generator, int], Any] | None = None
-    sensors: SensorNoise | None = None
-
-    @classmethod
-    def parse(cls, noise: NoiseOption) -> "Noise":
-        """Reads a number, one for each agent, a `SensorNoise`, "bernoulli" or `noise(rng, n)`."""
-        if callable(noise):
-            if not can_take(noise, 2):
-                raise ValueError(f"A noise function is called as noise(rng, n); got {noise!r}")
-            probe = _drawn_by(noise, np.random.default_rng(0), _NOISE_PROBE)
-            return cls(float(probe.std()), function=noise)
+    def __init__(self, noise: NoiseOption) -> None:
+        self.bernoulli = isinstance(noise, str)
+        self._function = None
+        self._sensors = SensorNoise(0.0)
         if isinstance(noise, str):
             checks.known("noise (give a number for Gaussian noise)", noise, ["bernoulli"])
-            return cls(0.5, bernoulli=True)  # A reward in [0, 1] is 1/2-sub-Gaussian.
-        if not (isinstance(noise, SensorNoise) or np.iterable(noise)):
-            return cls(checks.number("noise", noise, at_least=0))
-        sensors = noise if isinstance(noise, SensorNoise) else SensorNoise(noise)
-        largest = max(np.max(sensors.scale), sensors.faulty_scale if sensors.faulty else 0)
-        spikes = np.sqrt(sensors.spike_rate) * sensors.spike_size
-        return cls(float(np.hypot(largest, spikes)), sensors=sensors)
+            self.scale = 0.5  # A reward in [0, 1] is 1/2-sub-Gaussian.
+        elif callable(noise):
+            if not can_take(noise, 2):
+                raise ValueError(f"A noise function is called as noise(rng, n); got {noise!r}")
+            self._function = noise
+            self.scale = float(_drawn_by(noise, np.random.default_rng(0), _NOISE_PROBE).std())
+        else:
+            sensors = noise if isinstance(noise, SensorNoise) else SensorNoise(noise)
+            largest = max(np.max(sensors.scale), sensors.faulty_scale if sensors.faulty else 0)
+            spikes = np.sqrt(sensors.spike_rate) * sensors.spike_size
+            self._sensors = sensors
+            self.scale = float(np.hypot(largest, spikes))
+        self._scales = np.asarray(self._sensors.scale, dtype=np.float64)
 
     def check(self, means: FloatArray) -> None:
         """Raises a ValueError if rewards of this kind cannot have these means."""
@@ -102,63 +96,55 @@ class Noise:
 
     def draw(self, agents: IndexArray, rng: np.random.Generator) -> "Noise":
         """Returns one episode's noise, given the index of the agent at each node."""
-        sensors = self.sensors
-        if sensors is None:
-            return self
-        count = len(agents)
-        if np.shape(sensors.scale) not in ((), (count,)):
+        sensors, count = self._sensors, len(agents)
+        if self._scales.shape not in ((), (count,)):
             raise ValueError(
                 f"`noise` must be one number, or one for each of the {count} agents; "
-                f"got {np.size(sensors.scale)}"
+                f"got {self._scales.size}"
             )
         if sensors.faulty > count:
             raise ValueError(f"faulty is {sensors.faulty}, but there are only {count} agents")
-        scales = np.broadcast_to(sensors.scale, count)[agents].astype(np.float64)
-        # The faulty agents have a stream of their own, so that the rest of the draw stays the same.
-        (faulty_rng,) = rng.spawn(1)
-        faulty = faulty_rng.permutation(count)[: sensors.faulty]
-        scales[faulty] = sensors.faulty_scale
-        return replace(self, sensors=replace(sensors, scale=scales.tolist(), faulty=0))
+        noise = copy.copy(self)
+        noise._scales = np.broadcast_to(self._scales, count)[agents]
+        if (
+            sensors.faulty
+        ):  # They have a stream of their own, so that the other draws stay the same.
+            (faulty_rng,) = rng.spawn(1)
+            noise._scales[faulty_rng.permutation(count)[: sensors.faulty]] = sensors.faulty_scale
+        return noise
 
     def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Returns one reward for each agent's mean. The draws do not depend on what was played."""
         if self.bernoulli:
             return (rng.random(len(means)) < means).astype(np.float64)
-        if self.function is not None:
-            return means + _drawn_by(self.function, rng, len(means))
-        if self.sensors is None:
-            return means + self.scale * rng.standard_normal(len(means))
-        rewards = means + np.asarray(self.sensors.scale) * rng.standard_normal(len(means))
-        if self.sensors.spike_rate:
-            rate, size = self.sensors.spike_rate, self.sensors.spike_size
+        if self._function is not None:
+            return means + _drawn_by(self._function, rng, len(means))
+        rewards: FloatArray = means + self._scales * rng.standard_normal(len(means))
+        rate, size = self._sensors.spike_rate, self._sensors.spike_size
+        if rate:
             u = rng.random(len(means))
             rewards += np.select([u < rate / 2, u < rate], [size, -size])
-        return np.asarray(rewards)
+        return rewards
 
     def __str__(self) -> str:
         if self.bernoulli:
             return "Bernoulli"
-        if self.function is not None:
+        if self._function is not None:
             return f"drawn by a function, with standard deviation {self.scale:.3g}"
-        limit = "" if self.sensors is None else "up to "
-        kind = "Gaussian and spikes" if self.sensors and self.sensors.spike_rate else "Gaussian"
+        kind = "Gaussian and spikes" if self._sensors.spike_rate else "Gaussian"
+        limit = "up to " if self._scales.ndim or self._sensors.faulty else ""
         return f"{kind}, with standard deviation {limit}{self.scale:.3g}"
 
 
-class NoisyInstance:
-    """What the built-in instances share: a reward is the arm's mean with noise."""
-
-    facts: Facts
-    noise: Noise
-
-    @property
-    def bernoulli(self) -> bool:
-        """Whether rewards are 0 or 1."""
-        return self.noise.bernoulli
-
-    def rewards(self, means: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Returns noisy rewards with these means."""
-        return self.noise.rewards(means, rng)
+def can_take(function: Callable[..., Any], count: int) -> bool:
+    """Returns whether the function can be called with so many positional arguments."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # Some compiled functions tell no signature.
+        pass
+    return True
 
 
 def _drawn_by(function: Callable[..., Any], rng: np.random.Generator, count: int) -> FloatArray:

@@ -1,53 +1,42 @@
-"""Agents see arms and rewards as float32. These warn where that would hide what matters."""
+"""Agents see arms and rewards as float32. That must not hide what matters."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
-from coopenv.arrays import LARGEST_FLOAT32, FloatArray, IndexArray
+from coopenv.arrays import LARGEST_FLOAT32, FloatArray
 
 # Numbers that differ by less than this share are one number, computed in two ways.
 _FLOAT64_ERROR = 1e-14
 # Rounding may move an arm by this share of a coordinate's range.
-_HARMLESS_SHIFT = 0.01
-# Among many random arms, this share may coincide by chance.
-_CHANCE_MERGES = 1e-3
+_HARMLESS_SHIFT = 0.05
+# So many arms show whether float32 merges most of them.
+_SAMPLE_SIZE = 256
 
 
-def float32_arms(arms: FloatArray) -> FloatArray:
-    """Returns finite (n, d) arms as float32, with a warning if that blurs distinct ones."""
-    largest = np.abs(arms).max()
-    if largest > LARGEST_FLOAT32:
-        raise ValueError(f"An arm holds {largest:g}, which is too large for float32; rescale it")
+def float32_arms(arms: FloatArray, names: Sequence[str] | None = None) -> FloatArray:
+    """Returns finite (n, d) arms as float32, or raises a ValueError if that would blur them."""
+    sizes = np.abs(arms).max(axis=0)
+    if sizes.max() > LARGEST_FLOAT32:
+        raise ValueError(
+            f"An arm holds {sizes.max():g}, which is too large for float32; rescale it"
+        )
     rounded = arms.astype(np.float32, order="C")
-    if np.array_equal(rounded, arms):
-        return rounded
-    blurred = _blurred(arms, rounded)
-    if blurred.size:
-        j = blurred[0]
-        size = np.abs(rounded[:, j]).max()
-        warnings.warn(
-            f"Agents see arms as float32, whose steps of {np.spacing(size):.3g} near {size:.3g} "
-            f"are too coarse to keep the arms apart in coordinate {j}. Subtract a typical value "
-            "from that coordinate, or rescale it.",
-            stacklevel=2,
+    ranges = np.ptp(arms, axis=0)
+    ranges[ranges <= _FLOAT64_ERROR * sizes] = np.inf
+    shifts = np.abs(rounded - arms).max(axis=0) / ranges
+    sample = slice(None, None, len(arms) // _SAMPLE_SIZE + 1)
+    before, after = (len({row.tobytes() for row in rows[sample]}) for rows in (arms, rounded))
+    if shifts.max() > _HARMLESS_SHIFT or (shifts.any() and 2 * after < before):
+        j = shifts.argmax()
+        place = f"coordinate {j}" if names is None else f"the column {names[j]!r}"
+        raise ValueError(
+            f"Agents see arms as float32, which is too coarse near {sizes[j]:.3g} to keep them "
+            f"apart in {place}. Subtract a typical value from it, or rescale it. If its values are "
+            "meant to be equal, round them to float32 yourself."
         )
     return rounded
-
-
-def _blurred(arms: FloatArray, rounded: FloatArray) -> IndexArray:
-    """Returns the coordinates in which rounding merges arms, or shifts them far for their range."""
-    negligible = _FLOAT64_ERROR * np.abs(arms)
-    span = np.ptp(arms, axis=0)
-    shifted = np.abs(rounded - arms).max(axis=0) > _HARMLESS_SHIFT * span
-    blurred = shifted & (span > negligible.max(axis=0))
-
-    rows = (rounded + 0).view(f"V{rounded[0].nbytes}").ravel()  # Adding 0 turns -0.0 into 0.0.
-    _, first, twin = np.unique(rows, return_index=True, return_inverse=True)
-    lost = np.abs(arms - arms[first[twin]]) > negligible
-    if lost.any(axis=1).mean() > _CHANCE_MERGES:
-        blurred |= lost.any(axis=0)
-    return np.flatnonzero(blurred)
 
 
 def warn_of_coarse_rewards(means: FloatArray, noise_scale: float) -> None:

@@ -7,8 +7,6 @@ normal. The terms are orthogonal in the RKHS of K_z K_x, so |F|^2 = sum_r |w_r|^
 Only pivoted Cholesky is used: an eigendecomposition's signs differ between LAPACK builds.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -24,31 +22,6 @@ _MAX_CONTEXT_RANK = 256
 _MISSED_VARIANCE = 0.05
 # So many kernel values are computed at once, since they fit in the processor's cache.
 _BLOCK_VALUES = 2**16
-
-
-@dataclass(frozen=True, eq=False)
-class RandomFunction:
-    """f_v(x) = K_x(x, centres) . weights[v], in prior units."""
-
-    kernel: Kernel
-    centres: FloatArray
-    weights: FloatArray
-    norm: float | None
-
-    def drifted(self, fresh: "RandomFunction", drift: float) -> "RandomFunction":
-        """Returns sqrt(1 - drift) F + sqrt(drift) G, for a G on the same centres."""
-        weights = np.sqrt(1 - drift) * self.weights + np.sqrt(drift) * fresh.weights
-        return RandomFunction(self.kernel, self.centres, weights, None)
-
-    def __call__(self, arms: FloatArray) -> FloatArray:
-        """Returns each agent's f_v at its own arms: (M, K, d) -> (M, K)."""
-        step = max(1, _BLOCK_VALUES // (arms.shape[1] * len(self.centres)))
-        blocks = [slice(start, start + step) for start in range(0, len(arms), step)]
-        return np.concatenate([self._values(arms[block], self.weights[block]) for block in blocks])
-
-    def _values(self, arms: FloatArray, weights: FloatArray) -> FloatArray:
-        sections = self.kernel(arms.reshape(-1, arms.shape[2]), self.centres)
-        return (sections.reshape(*arms.shape[:2], -1) @ weights[..., None])[..., 0]
 
 
 class GaussianProcess:
@@ -79,31 +52,33 @@ class GaussianProcess:
                 context_kernel, self._distinct, tolerance=_TOLERANCE, max_rank=_MAX_CONTEXT_RANK
             )
 
-    def draw(self, rng: np.random.Generator) -> RandomFunction:
-        """Draws F."""
-        values, squared_norm = self._draw_across_contexts(len(self._centres), rng)
-        mixed = values[self._agent_to_distinct]
-        weights = solve_triangular(self._L, mixed.T, lower=True, trans="T").T.copy()
-        norm = float(np.sqrt(squared_norm))
-        return RandomFunction(self._action_kernel, self._centres, weights, norm)
+    def __call__(self, weights: FloatArray, arms: FloatArray) -> FloatArray:
+        """Returns K_x(x, centres) . weights[v] at each agent's own arms: (M, K, d) -> (M, K)."""
+        values = np.empty(arms.shape[:2])
+        step = max(1, _BLOCK_VALUES // (arms.shape[1] * len(self._centres)))
+        for start in range(0, len(arms), step):
+            block = slice(start, start + step)
+            sections = self._action_kernel(arms[block].reshape(-1, arms.shape[2]), self._centres)
+            sections = sections.reshape(-1, arms.shape[1], len(self._centres))
+            values[block] = (sections @ weights[block, :, None])[..., 0]
+        return values
 
-    def _draw_across_contexts(
-        self, count: int, rng: np.random.Generator
-    ) -> tuple[FloatArray, float]:
-        """Returns `count` draws of a function of z at each distinct context, and their |.|^2."""
+    def draw(self, rng: np.random.Generator) -> tuple[FloatArray, float]:
+        """Draws F, and returns its weights, (M, centres), and its norm."""
         kernel, distinct, Z = self._context_kernel, self._distinct, self._Z
-        w = rng.standard_normal((len(distinct) if Z is None else Z.shape[1], count))
-        if Z is None:
-            return w, float(np.sum(w**2))
-        values, squared_norm = Z @ w, float(np.sum(w**2))
-        prior = kernel.diagonal(distinct)
-        missed = prior - np.sum(Z**2, axis=1)
-        agents = np.flatnonzero(missed > _MISSED_VARIANCE * prior)
-        if agents.size:
-            extra, extra_norm = _draw_residual(kernel, distinct, Z, agents, count, rng)
-            values += extra
-            squared_norm += extra_norm
-        return values, squared_norm
+        w = rng.standard_normal((len(distinct) if Z is None else Z.shape[1], len(self._centres)))
+        values, squared_norm = w, float(np.sum(w**2))
+        if Z is not None:
+            values = Z @ w
+            prior = kernel.diagonal(distinct)
+            missed = np.flatnonzero(prior - np.sum(Z**2, axis=1) > _MISSED_VARIANCE * prior)
+            if missed.size:
+                extra, extra_norm = _draw_residual(kernel, distinct, Z, missed, w.shape[1], rng)
+                values += extra
+                squared_norm += extra_norm
+        by_agent = values[self._agent_to_distinct]
+        weights = solve_triangular(self._L, by_agent.T, lower=True, trans="T").T.copy()
+        return weights, float(np.sqrt(squared_norm))
 
 
 def _draw_residual(

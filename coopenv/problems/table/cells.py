@@ -2,21 +2,21 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import LARGEST_FLOAT32, FloatArray, IndexArray
-from coopenv.io.names import shown
 from coopenv.io.tables import Records
+from coopenv.problems.precision import float32_arms
 
 # Distinct rows times coordinates, after one-hot encoding: 400 MB in float32.
 MAX_ENCODED_CELLS = 100_000_000
 # A draw holds a count and a start for each time and agent, twice.
 _BYTES_PER_TIME_AND_AGENT = 32
-_USUAL_NUM_ARMS = 8
+USUAL_NUM_ARMS = 8
 _ROUND_THE_TIMES = (
     "Round the times to a period in which each agent has several rows, as with `period='1h'`."
 )
@@ -28,6 +28,7 @@ class Cells:
 
     Attributes:
         pool: the distinct arms, (n, d) float32.
+        slots: each cell's (time, agent) pair, numbered time by time.
         arms: each cell's row of the pool.
         means: each cell's mean reward.
         counts: how many measurements each cell has.
@@ -37,6 +38,7 @@ class Cells:
     """
 
     pool: FloatArray
+    slots: IndexArray
     arms: IndexArray
     means: FloatArray
     counts: IndexArray
@@ -64,22 +66,9 @@ class Cells:
         offsets = rewards - np.repeat(rewards[starts], counts)
         means = rewards[starts] + np.add.reduceat(offsets, starts) / counts
         squares = np.add.reduceat(np.square(rewards - np.repeat(means, counts)), starts)
-        sizes = np.bincount(keys // len(pool), minlength=shape[0] * shape[1]).reshape(shape)
-        return cls(pool, keys % len(pool), means, counts, squares, sizes)
-
-    def shuffled(self, pool: FloatArray, rng: np.random.Generator) -> Self:
-        """Returns the same F on new vectors for the pool's arms, put in a random order."""
-        rows = rng.permutation(len(pool))
-        arms = np.argsort(rows)[self.arms]
-        order = np.lexsort((arms, np.repeat(np.arange(self.sizes.size), self.sizes.ravel())))
-        return replace(
-            self,
-            pool=pool[rows],
-            arms=arms[order],
-            means=self.means[order],
-            counts=self.counts[order],
-            squares=self.squares[order],
-        )
+        slots, arms = np.divmod(keys, len(pool))
+        sizes = np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
+        return cls(pool, slots, arms, means, counts, squares, sizes)
 
 
 def encode(features: Sequence[Any], *, scale: bool) -> tuple[FloatArray, IndexArray]:
@@ -88,19 +77,20 @@ def encode(features: Sequence[Any], *, scale: bool) -> tuple[FloatArray, IndexAr
     Categories become one-hot. With `scale`, numbers get mean 0 and standard deviation 1 over the
     distinct rows, so that repeating a measurement moves no arm.
     """
-    exact, which = _distinct(_values(features))
-    rows = exact.copy()
+    rows, which = _distinct(features)
     for j, feature in enumerate(features):
-        if not is_text(feature):
-            rows[:, j] = _as_float32(feature.name, exact[:, j], scale=scale)
-    # Numbers that float32 cannot tell apart are one arm, since no policy could either.
-    rows, merged = _distinct(rows)
-    if len(rows) < len(exact):
-        lost = [len(np.unique(a)) - len(np.unique(b)) for a, b in zip(exact.T, rows.T, strict=True)]
+        values = rows[:, j]
+        if (largest := np.abs(values).max()) > LARGEST_FLOAT32:
+            raise ValueError(f"The column {feature.name!r} holds {largest:g}, which is too large")
+        if scale and not is_text(feature):
+            # A constant's spread can be a rounding error, which must not be scaled up.
+            rows[:, j] = (values - values.mean()) / values.std() if np.ptp(values) else 0
+    # The few numbers that float32 cannot tell apart are one arm, since no policy could either.
+    rows, merged = _distinct(list(float32_arms(rows, [feature.name for feature in features]).T))
+    if len(rows) < len(merged):
         warnings.warn(
-            f"float32 cannot tell some values of {features[int(np.argmax(lost))].name!r} apart, so "
-            f"{len(exact):,} distinct rows became {len(rows):,}. Centre the column (`scale=True` "
-            "does), or take its logarithm or rank; round it if they are meant to be equal.",
+            f"{len(merged):,} distinct rows became {len(rows):,}, as they agree to float32's seven "
+            "digits. If they are meant to differ, take a column's logarithm or rank.",
             stacklevel=2,
         )
 
@@ -146,7 +136,7 @@ def num_arms_to_offer(asked: int | None, cells: Cells, records: Records) -> int:
                 f"Agents mostly have only one arm at a time of the column {records.time.name!r}, "
                 f"so they would have no choice. {_ROUND_THE_TIMES}"
             )
-        return min(_USUAL_NUM_ARMS, int(sizes.max()))
+        return min(USUAL_NUM_ARMS, int(sizes.max()))
     if sizes.min() == 1:
         name = records.agents[sizes.argmin()]
         raise ValueError(
@@ -154,7 +144,7 @@ def num_arms_to_offer(asked: int | None, cells: Cells, records: Records) -> int:
             "Check its name and the features. Leave out such agents with `min_arms=2`, or keep "
             "them by stating `num_arms`."
         )
-    return min(_USUAL_NUM_ARMS, int(sizes.min()))
+    return min(USUAL_NUM_ARMS, int(sizes.min()))
 
 
 def check_common_times(records: Records) -> None:
@@ -173,43 +163,6 @@ def check_common_times(records: Records) -> None:
         )
 
 
-def with_enough_arms(records: Records, min_arms: int) -> Records:
-    """Returns the rows of the agents that have so many distinct arms, and tells of the others."""
-    pairs, _ = _distinct(_values([records.agent, *records.features]))
-    sizes = np.bincount(pairs[:, 0].astype(np.intp))
-    if sizes.max() < min_arms:
-        raise ValueError(f"`min_arms` is {min_arms}, but no agent has more than {sizes.max()} arms")
-    few = [name for name, size in zip(records.agents, sizes, strict=True) if size < min_arms]
-    if few:
-        warnings.warn(
-            f"Left out {len(few):,} of {len(sizes):,} agents, with fewer than {min_arms} arms: "
-            f"{shown(few)}",
-            stacklevel=3,
-        )
-    return records.rows(sizes[values_of(records.agent)] >= min_arms)
-
-
-def one_row_each(contexts: Records, agents: list[str], source: str) -> Records:
-    """Returns the contexts of these agents, in their order. Other rows are passed over."""
-    row_of: dict[str, int] = {}
-    values = _values(contexts.features)
-    for row, (line, agent) in enumerate(contexts.agent.items()):
-        first = row_of.setdefault(agent, row)
-        if (values[first] != values[row]).any():
-            raise ValueError(
-                f"{contexts.origin} {line}: the agent {agent!r} has another context at "
-                f"{contexts.where(agent)}. Keep one row for each agent."
-            )
-    absent = [name for name in agents if name not in row_of]
-    if absent:
-        raise ValueError(
-            f"{source} has no row for the agents {shown(absent)}. It has {shown(contexts.agents)}."
-        )
-    rows = [row_of[name] for name in agents]
-    features = [feature.iloc[rows] for feature in contexts.features]
-    return replace(contexts, agent=contexts.agent.iloc[rows], features=features)
-
-
 def is_text(column: Any) -> bool:
     """Returns whether a column holds categories, and not numbers."""
     return hasattr(column, "cat")
@@ -217,33 +170,20 @@ def is_text(column: Any) -> bool:
 
 def values_of(column: Any) -> Any:
     """Returns a column's numbers, or the positions of its categories."""
-    return column.cat.codes.to_numpy(np.intp) if is_text(column) else column.to_numpy()
+    return column.cat.codes.to_numpy(np.intp) if is_text(column) else np.asarray(column)
 
 
 def row_groups(columns: Sequence[Any]) -> IndexArray:
     """Returns a number for each row, from 0 on, which equal rows share."""
-    return _distinct(_values(columns))[1]
+    return _distinct(columns)[1]
 
 
-def _values(columns: Sequence[Any]) -> FloatArray:
-    return np.column_stack([values_of(column) for column in columns])
-
-
-def _distinct(rows: FloatArray) -> tuple[FloatArray, IndexArray]:
-    """Does as `np.unique` along axis 0 with its inverse, by a sort that is many times faster."""
+def _distinct(columns: Sequence[Any]) -> tuple[FloatArray, IndexArray]:
+    """Does as `np.unique` on the rows, with its inverse, by a sort that is many times faster."""
+    rows = np.column_stack([values_of(column) for column in columns])
     order = np.lexsort(rows.T[::-1])
     rows = rows[order].astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
     is_new = np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])
     which = np.empty(len(rows), dtype=np.intp)
     which[order] = np.cumsum(is_new) - 1
     return rows[is_new], which
-
-
-def _as_float32(name: str, values: FloatArray, *, scale: bool) -> FloatArray:
-    largest = np.abs(values).max()
-    if largest > LARGEST_FLOAT32:
-        raise ValueError(f"The column {name!r} holds {largest:g}, which is too large for float32")
-    if scale:
-        # A constant's mean and spread can be off by a rounding error, which must not be scaled up.
-        values = (values - values.mean()) / values.std() if np.ptp(values) else 0 * values
-    return values.astype(np.float32)

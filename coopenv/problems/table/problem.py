@@ -4,6 +4,7 @@ import copy
 import inspect
 import os
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,32 +13,35 @@ import networkx as nx
 import numpy as np
 
 from coopenv import checks
-from coopenv.arrays import FloatArray, IndexArray
+from coopenv.arrays import FloatArray, IndexArray, read_only
 from coopenv.io.names import typed
-from coopenv.io.tables import Records, Rules, Table, read_table
+from coopenv.io.tables import Table, read_table
 from coopenv.kernels import RBF, KernelFunction, as_kernel
+from coopenv.problems.base import ProblemWithPrior, distinct_draws, typical_distance
 from coopenv.problems.matching import agents_at_nodes, check_size, without_agents
 from coopenv.problems.noise import Noise, NoiseOption
-from coopenv.problems.parts import one_line
-from coopenv.problems.prior import Prior, typical_distance
-from coopenv.problems.protocol import Instance
-from coopenv.problems.table import account, scales
+from coopenv.problems.protocol import DecisionSets
+from coopenv.problems.table import account
 from coopenv.problems.table.cells import (
     Cells,
     check_common_times,
     coordinate_names,
+    encode,
     num_arms_to_offer,
 )
-from coopenv.problems.table.columns import Columns, column_names
-from coopenv.problems.table.instance import TableInstance, check_disguise, disguised
+from coopenv.problems.table.columns import ReadingOptions
+from coopenv.problems.table.scales import usual_cells
 
 # The noise of the synthetic tasks, as a share of F's spread.
 _USUAL_NOISE = 0.2
 # Fewer repeats than this say too little about the noise.
 _LEAST_REPEATS = 5
+# A kernel is compared on this many points, under this many disguises.
+_PROBE_SIZE, _TRIALS = 32, 4
 
 
-class TableProblem:
+@dataclass(eq=False, repr=False)
+class TableProblem(ProblemWithPrior, ReadingOptions):
     """Rewards from a table with one row for each measurement of an (agent, arm).
 
     F is the mean of a pair's measurements, in the table's own units. Each round, an agent is
@@ -75,9 +79,9 @@ class TableProblem:
         log: columns of positive numbers, of either table, to replace by their natural logarithms.
         decimal: "." or ",", for numbers written as text; by default the cells must show it.
         skip_missing: whether to leave out rows that lack a value, and not refuse them.
-        outliers: "skip" leaves out the rows with a number far from the rest of its column, and
-            "keep" plays them. By default one is refused if it is in a feature that was not named,
-            or is a reward that stands all alone or reads like -9999.
+        outliers: "skip" leaves out the rows with a code such as -9999, or with one number that
+            stands far from all others of its column, and "keep" plays them. By default they are
+            refused, except in a feature that was named.
         action_kernel: K_x; by default RBF, with the root-mean-square distance between arms as
             length scale.
         told_kernel: what agents are told in place of `action_kernel`, with no `norm_bound`.
@@ -101,119 +105,60 @@ class TableProblem:
         max_rounds: how many times the table has to play, or None without `time`.
     """
 
-    name: str | None = None
-    published = False
+    frame: Any
+    agent: str
+    reward: str
+    features: Iterable[str] | None = None
+    _: KW_ONLY
+    contexts: Any = None
+    num_arms: Any = None
+    noise: NoiseOption | None = None
+    disguise: bool = False
+    num_agents: int | None = None
 
-    def __init__(
-        self,
-        frame: Any,
-        agent: str,
-        reward: str,
-        features: Iterable[str] | None = None,
-        *,
-        time: str | None = None,
-        period: float | str | None = None,
-        time_format: str | None = None,
-        contexts: Any = None,
-        context_features: Iterable[str] | None = None,
-        num_arms: int | None = None,
-        min_arms: int | None = None,
-        noise: NoiseOption | None = None,
-        scale: bool = True,
-        categorical: Iterable[str] = (),
-        log: Iterable[str] = (),
-        decimal: str | None = None,
-        skip_missing: bool = False,
-        outliers: str | None = None,
-        action_kernel: KernelFunction | None = None,
-        told_kernel: KernelFunction | None = None,
-        context_kernel: KernelFunction | None = None,
-        hide_contexts: bool = False,
-        prior_mean: float | None = None,
-        prior_scale: float | None = None,
-        noise_scale: float | None = None,
-        norm_bound: float | None = None,
-        disguise: bool = False,
-        num_agents: int | None = None,
-    ) -> None:
-        if time is None and (period is not None or time_format is not None):
-            raise ValueError("`period` and `time_format` need `time`, the column of the times")
-        if contexts is None and context_features is not None:
-            raise ValueError("`context_features` needs `contexts`, a table of the agents")
-        rules = Rules(
-            categorical=column_names(categorical) or [],
-            decimal=None if decimal is None else checks.known("decimal mark", decimal, ".,"),
-            skip_missing=checks.flag("skip_missing", skip_missing),
-            period=period,
-            time_format=time_format,
-        )
-        columns = Columns(
-            agent=agent,
-            rules=rules,
-            log=column_names(log) or [],
-            scale=checks.flag("scale", scale),
-            outliers=outliers,
-        )
-        table = Table.of(frame, "frame")
-        context_table = None if contexts is None else Table.of(contexts, "contexts")
-        columns.check(table, context_table)
+    # In an instance, node v's cells at time t are the `_sizes[t, v]` from `_starts[t, v]` on.
+    _starts: IndexArray = field(init=False)
+    _sizes: IndexArray = field(init=False)
+    _arms: IndexArray = field(init=False)
+    _means: FloatArray = field(init=False)
+    _unchanging: DecisionSets | None = field(init=False, default=None)
 
-        own_kernel = action_kernel is not None or told_kernel is not None
-        records = columns.measurements(
-            table, reward, column_names(features), time, min_arms=min_arms, own_kernel=own_kernel
+    def __post_init__(self) -> None:
+        table = Table.of(self.frame, "frame")
+        contexts = None if self.contexts is None else Table.of(self.contexts, "contexts")
+        del self.frame, self.contexts  # Workers and instances need only what is made of them.
+        self._check_options(table, contexts)
+        # A kernel of the user's own is meant for the columns on their own scales.
+        own_kernel = self.action_kernel is not None or self.told_kernel is not None
+        records, notes = self._read_measurements(
+            table, self.agent, self.reward, self.features, rescale=not own_kernel
         )
-        if time is not None and period is None:
+        if self.time is not None and self.period is None:
             check_common_times(records)
+        self._cells = cells = Cells.of(records, scale=self.scale)
         self._names = records.agents
-        self._left_out = columns.left_out
-        self._cells = cells = Cells.of(records, scale=scale)
         self._num_starts = 1
-        self._sampled = num_agents is not None
-        self.agents = _agents(records, num_agents)
-        self.num_arms = num_arms_to_offer(num_arms, cells, records)
+        self.name: str | None = None
+        self.published = False
+        self.agents = _agents(records.agents, self.num_agents)
+        self.num_arms = num_arms_to_offer(self.num_arms, cells, records)
+        self._unequal = bool(cells.sizes.min() < self.num_arms)
         self.arm_dim = cells.pool.shape[1]
         self.feature_names = coordinate_names(records.features)
-        self.max_rounds = None if time is None else len(records.times)
-        self._account = account.of_measurements(records, cells, self.num_arms, scale=scale)
-        self._account += columns.notes
-
-        self._contexts: FloatArray | None = None
-        if context_table is not None:
-            self._contexts, self._account_of_contexts = columns.contexts(
-                context_table,
-                column_names(context_features),
-                records.agents,
-                own_kernel=context_kernel is not None,
-            )
-            context_kernel = context_kernel or RBF(typical_distance(self._contexts))
-            as_kernel(context_kernel, probe=self._contexts, name="context_kernel")
-        if context_table is None or hide_contexts:
-            self._account_of_contexts = [
-                "Contexts: none, so agents are not told how alike they are"
-            ]
-
-        self._given_prior = Prior(
-            action_kernel=action_kernel or RBF(typical_distance(cells.pool)),
-            context_kernel=context_kernel or RBF(),
-            told_kernel=told_kernel,
-            hide_contexts=hide_contexts,
-            prior_mean=prior_mean,
-            prior_scale=prior_scale,
-            noise_scale=noise_scale,
-            norm_bound=norm_bound,
-        )
-        self._given_prior.check(cells.pool)
-        self._set_prior_and_noise(noise)
-        self._disguise = checks.flag("disguise", disguise)
-        if disguise:
-            check_disguise(told_kernel or self._prior.action_kernel, cells.pool, "action_kernel")
+        self.max_rounds = None if self.time is None else len(records.times)
+        self._account = account.of_measurements(records, cells, self.num_arms, scale=self.scale)
+        self._account += notes
+        self._set_prior_and_noise()
+        self._set_contexts(contexts)
+        if checks.flag("disguise", self.disguise):
+            _check_disguise(self._facts().action_kernel, cells.pool, "action_kernel")
             if self._contexts is not None:
-                check_disguise(self._prior.context_kernel, self._contexts, "context_kernel")
+                _check_disguise(self._context_kernel, self._contexts, "context_kernel")
 
-    def _set_prior_and_noise(self, noise: NoiseOption | None) -> None:
-        """Takes what the user did not give from the table. Nothing else told comes from rewards."""
+    def _set_prior_and_noise(self) -> None:
+        """Takes the defaults from the table. Nothing else that is told comes from the rewards."""
         cells = self._cells
-        usual = scales.usual_cells(cells)
+        usual = usual_cells(cells)
         means = cells.means[usual]
         if not usual.all():
             self._account.append(
@@ -221,24 +166,41 @@ class TableProblem:
                 f"to {means.max():g}. They are played, but set neither the prior nor the noise."
             )
         spread = float(means.std()) if np.ptp(means) else 1.0
-        mean = float(means.mean())
-        self._prior = self._given_prior.with_defaults(prior_mean=mean, prior_scale=spread)
-
         repeats = np.sum(cells.counts[usual] - 1)
         squares = np.sum(cells.squares[usual])
-        self._noise_source = None
-        if noise is None and repeats >= _LEAST_REPEATS and squares > 0:
-            noise = float(np.sqrt(squares / repeats))
-            self._noise_source = "as in repeated measurements"
-        elif noise is None:
-            noise = _USUAL_NOISE * spread
-            self._noise_source = "a fifth of the rewards' own"
-        self._noise = Noise.parse(noise)
-        self._noise.check(cells.means)
+        if self.noise is not None:
+            noise, self._noise_source = Noise(self.noise), ""
+        elif repeats >= _LEAST_REPEATS and squares > 0:
+            noise = Noise(float(np.sqrt(squares / repeats)))
+            self._noise_source = ", as in repeated measurements"
+        else:
+            noise = Noise(_USUAL_NOISE * spread)
+            self._noise_source = ", a fifth of the rewards' own"
+        noise.check(cells.means)
+        self._set_defaults(
+            noise,
+            cells.pool,
+            action_kernel=RBF(typical_distance(cells.pool)),
+            prior_mean=float(means.mean()),
+            prior_scale=spread,
+            arm_pool=cells.pool,
+            fixed_arms=bool(self.num_arms == len(cells.pool) == cells.sizes[cells.sizes > 0].min()),
+        )
 
-    def __repr__(self) -> str:
-        times = None if self.max_rounds is None else f"{self.max_rounds:,} times"
-        return one_line(self, f"a pool of {len(self._cells.pool):,} arms", times)
+    def _set_contexts(self, table: Table | None) -> None:
+        self._contexts: FloatArray | None = None
+        self._context_kernel = self.context_kernel or RBF()
+        self._account_of_contexts = ["Contexts: none, so agents are not told how alike they are"]
+        if table is None:
+            return
+        rescale = self.context_kernel is None
+        records, notes = self._read_contexts(table, self.agent, self._names, rescale=rescale)
+        vectors, which = encode(records.features, scale=self.scale)
+        self._contexts = vectors[which].astype(np.float64)
+        self._context_kernel = self.context_kernel or RBF(typical_distance(self._contexts))
+        if not self.hide_contexts:
+            lines = account.of_columns(records, scale=self.scale)
+            self._account_of_contexts = ["Contexts: told to the agents", *lines, *notes]
 
     @classmethod
     def read(
@@ -288,9 +250,7 @@ class TableProblem:
         Args:
             graph: the agents' graph, to describe in a last line.
         """
-        noise = f"Noise: {self._noise}"
-        if self._noise_source is not None:
-            noise += f", {self._noise_source}"
+        noise = f"Noise: {self._noise}{self._noise_source}"
         lines = [*self._account, noise, *self._account_of_contexts]
         if graph is not None:
             lines.append(account.of_graph(graph))
@@ -298,9 +258,10 @@ class TableProblem:
 
     def playing_graph(self, graph: nx.Graph) -> nx.Graph:
         """Returns the graph without the nodes of the agents that `min_arms` left out."""
-        if self._sampled or not self._left_out:
+        left_out = frozenset(self._all_agents).difference(self._names)
+        if self.num_agents is not None or not left_out:
             return graph
-        return without_agents(graph, self._names, self._left_out)
+        return without_agents(graph, self._names, left_out)
 
     def for_horizon(self, horizon: int) -> Self:
         """Returns the problem whose episodes start at any time that leaves so many rounds."""
@@ -321,54 +282,96 @@ class TableProblem:
         The prior must be given, or follow from `clip` or from Bernoulli rewards. The default noise
         is then a fifth of its scale.
         """
-        problem = copy.copy(self)
-        problem._prior = self._given_prior.public(self._noise, clip)
-        if self._noise_source is not None:
-            scale = problem._prior.facts(self._noise, contexts=None).prior_scale
-            problem._noise = Noise(_USUAL_NOISE * scale)
-            problem._noise_source = "a fifth of the public prior's"
+        problem = self._with_public_prior(clip)
+        if self.noise is None:
+            problem._noise = Noise(_USUAL_NOISE * problem._facts().prior_scale)
+            problem._noise_source = ", a fifth of the public prior's"
         return problem
 
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Instance:
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
         """Returns the instance for the graph's node order. F is the table's, whatever the seed."""
-        if self._sampled or self._disguise:
+        if self.num_agents is not None or self.disguise:
             agents_rng, arms_rng, z_rng = map(np.random.default_rng, rng.integers(2**63, size=3))
-        agents: IndexArray
-        if self._sampled:
-            check_size(graph, len(self.agents))
-            agents = agents_rng.choice(len(self._names), len(graph), replace=False)
+        if self.num_agents is None:
+            agents = seats = agents_at_nodes(self._names, graph)
         else:
-            agents = agents_at_nodes(self._names, graph)
+            check_size(graph, self.num_agents)
+            seats = np.arange(len(graph))
+            agents = agents_rng.choice(len(self._names), len(graph), replace=False)
         cells = self._cells
+        pool, arms, means = cells.pool, cells.arms, cells.means
         contexts = None if self._contexts is None else self._contexts[agents]
-        if self._disguise:
+        if self.disguise:
+            contexts = None if contexts is None else _disguised(contexts, z_rng)
+            pool = _disguised(pool, arms_rng)
             # An arm's row in the pool would name it as well as its coordinates do.
-            cells = cells.shuffled(disguised(cells.pool, arms_rng), arms_rng)
-            contexts = None if contexts is None else disguised(contexts, z_rng)
-        noise = self._noise.draw(np.arange(len(graph)) if self._sampled else agents, rng)
-        timed = self.max_rounds is not None
-        first = int(rng.integers(self._num_starts)) if timed else 0
+            rows = arms_rng.permutation(len(pool))
+            arms = np.argsort(rows)[arms]
+            order = np.lexsort((arms, cells.slots))
+            pool, arms, means = pool[rows], arms[order], means[order]
 
-        sizes = cells.sizes
-        starts = np.cumsum(sizes).reshape(sizes.shape) - sizes
-        fixed_arms = bool(self.num_arms == len(cells.pool) == sizes[sizes > 0].min())
-        return TableInstance(
-            facts=self._prior.facts(self._noise, contexts, cells.pool, fixed_arms=fixed_arms),
-            noise=noise,
-            cells=cells,
-            starts=starts[first:, agents],
-            sizes=sizes[first:, agents],
-            num_arms=self.num_arms,
-            timed=timed,
-            unequal=bool(sizes.min() < self.num_arms),
-        )
+        instance = self._instance(seats, contexts, self._context_kernel, rng, arm_pool=pool)
+        first = 0 if self.time is None else rng.integers(self._num_starts)
+        starts = np.cumsum(cells.sizes).reshape(cells.sizes.shape) - cells.sizes
+        instance._starts = starts[first:, agents]
+        instance._sizes = cells.sizes[first:, agents]
+        instance._arms = arms
+        instance._means = means
+        return instance
+
+    def decision_sets(self, rng: np.random.Generator) -> DecisionSets:
+        """Returns an instance's next arms and means, as lists if some agent ever has too few."""
+        if self._unchanging is not None:  # The env need not copy or check the same arrays again.
+            return self._unchanging
+        if self.time is not None and self._round > len(self._sizes):
+            raise ValueError(f"The table's times end after {len(self._sizes):,} rounds")
+        # The last time comes twice, since an episode's last observation has arms that nobody plays.
+        t = min(self._round, len(self._sizes) - 1)
+        self._round += 1
+        pool, starts, sizes = np.asarray(self.facts.arm_pool), self._starts[t], self._sizes[t]
+        picks: IndexArray
+        if self.facts.fixed_arms:
+            picks = np.tile(np.arange(self.num_arms), (len(sizes), 1))
+        else:
+            picks = distinct_draws(np.maximum(sizes, self.num_arms), self.num_arms, rng)
+        if self._unequal:
+            # A short set comes in a random order, so the repeats that fill it favour no arm.
+            sets = [starts[v] + own[own < sizes[v]] for v, own in enumerate(picks)]
+            return [pool[self._arms[own]] for own in sets], [self._means[own] for own in sets]
+        cells = starts[:, None] + picks
+        if not self.facts.fixed_arms:
+            return pool[self._arms[cells]], self._means[cells]
+        offer = np.broadcast_to(pool, (len(sizes), *pool.shape)), read_only(self._means[cells])
+        if self.time is None:
+            self._unchanging = offer
+        return offer
 
 
-def _agents(records: Records, num_agents: int | None) -> tuple[Any, ...]:
+def _agents(names: list[str], num_agents: int | None) -> tuple[Any, ...]:
     if num_agents is None:
-        return tuple(typed(records.agents))
-    if checks.whole_number("num_agents", num_agents, at_least=1) > len(records.agents):
-        raise ValueError(
-            f"num_agents is {num_agents}, but the table has only {len(records.agents)} agents"
-        )
+        return tuple(typed(names))
+    if checks.whole_number("num_agents", num_agents, at_least=1) > len(names):
+        raise ValueError(f"num_agents is {num_agents}, but the table has only {len(names)} agents")
     return tuple(range(num_agents))
+
+
+def _disguised(points: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Returns (n, d) points with their coordinates permuted and flipped in sign, all alike."""
+    d = points.shape[1]
+    signs = rng.choice(np.array([-1, 1], dtype=points.dtype), d)
+    # Adding 0 turns -0.0, which would tell a flip, into 0.0.
+    return np.asarray(points[:, rng.permutation(d)] * signs + 0)
+
+
+def _check_disguise(function: KernelFunction, points: FloatArray, name: str) -> None:
+    """Refuses a kernel that a disguise would change, such as one with a scale for each axis."""
+    kernel, rng = as_kernel(function), np.random.default_rng(0)
+    probe = points[:: len(points) // _PROBE_SIZE + 1].astype(np.float64)
+    plain = kernel(probe, probe)
+    for _ in range(_TRIALS):
+        hidden = _disguised(probe, rng)
+        if np.abs(kernel(hidden, hidden) - plain).max() > 1e-5 * np.abs(plain).max():
+            raise ValueError(
+                f"`disguise=True` reorders and flips the coordinates, which changes this {name}. "
+                "Use a kernel of distances or inner products, and rescale the columns instead."
+            )

@@ -200,7 +200,7 @@ def test_an_outcome_gets_the_index_of_an_arm_in_its_own_list():
     ("sets", "cause"),
     [
         (([[[1]]], [[1]]), "for each of the 2 agents; got 1 sets"),
-        (([[[1]], [[1]] * 4], [[1], [1] * 4]), r"at most num_arms=3; agent_1 got \(4, 1\)"),
+        (([[[1]], [[1]] * 4], [[1], [1] * 4]), r"from 1 to num_arms=3; agent_1 got \(4, 1\)"),
         (([[[1]], [[1], [2]]], [[1], [1]]), r"agent_1 got \(2, 1\) and 1 means"),
         (([[[1]], [[1]]], [[1], []]), r"agent_1 got \(1, 1\) and 0 means"),
         (([[[1]], [[1, 2]]], [[1], [1]]), r"shape \(n, 1\)"),
@@ -218,7 +218,7 @@ def test_a_bad_list_of_sets_is_named(sets, cause):
 def test_fixed_arms_cannot_be_offered_in_part():
     problem = Unequal()
     problem.facts = coopenv.Facts(arm_pool=[[0.25], [0.5], [0.75]], fixed_arms=True)
-    with pytest.raises(ValueError, match="all 3 arms or none; agent_0 got 2"):
+    with pytest.raises(ValueError, match=r"n from 3 to num_arms=3; agent_0 got .* 2 means"):
         started(problem)
 
 

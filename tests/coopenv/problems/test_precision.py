@@ -1,4 +1,4 @@
-"""What float32 would hide is said by `make`, for every kind of problem."""
+"""What float32 would hide is refused or warned of, for every kind of problem."""
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 TIMES = 1.7e9 + 10 * np.arange(8.0)[:, None]  # float32 has steps of 128 here.
 STEPS = np.linspace(0, 1, 8)
+TABLE = {"lab": [0, 1] * 4, "x": TIMES[:, 0], "y": STEPS}
 
 
 def function(arms, F=lambda x, z: 0.0, **options):
@@ -35,23 +36,23 @@ class Own:
 
 
 @pytest.mark.parametrize(
-    ("problem", "coordinate"),
+    ("problem", "place"),
     [
-        (function(TIMES), 0),
-        (function(np.c_[STEPS, TIMES]), 1),  # The arms stay distinct, but their times are lost.
-        (function(np.vstack([[0], TIMES])), 0),  # The range is wide, yet arms merge.
-        (function(lambda rng: rng.uniform(1e7, 1e7 + 3, (4, 1))), 0),
-        (function(1e-50 * STEPS[:, None]), 0),
-        (pooled(TIMES), 0),
-        (ClassificationProblem(TIMES, [0, 1] * 4, scale=False), 0),
-        (Own(TIMES), 0),
-        (Own(TIMES.astype(np.float32), pool=TIMES), 0),
+        (lambda: function(TIMES), "coordinate 0"),
+        (lambda: function(np.c_[STEPS, TIMES]), "coordinate 1"),  # Only the times are lost.
+        (lambda: function(np.vstack([[0], TIMES])), "coordinate 0"),  # The range is wide.
+        (lambda: function(lambda rng: rng.uniform(1e7, 1e7 + 3, (4, 1))), "coordinate 0"),
+        (lambda: function(1e-50 * STEPS[:, None]), "coordinate 0"),
+        (lambda: pooled(TIMES), "coordinate 0"),
+        (lambda: ClassificationProblem(TIMES, [0, 1] * 4, scale=False), "coordinate 0"),
+        (lambda: Own(TIMES), "coordinate 0"),
+        (lambda: Own(TIMES.astype(np.float32), pool=TIMES), "coordinate 0"),
+        (lambda: coopenv.TableProblem(TABLE, "lab", "y", "x", scale=False), "the column 'x'"),
     ],
 )
-def test_arms_that_float32_would_blur_get_one_warning_at_make(problem, coordinate):
-    with pytest.warns(UserWarning, match=f"arms as float32.* coordinate {coordinate}. Sub") as said:
-        coopenv.make(problem=problem, graph="path:2")
-    assert len(said) == 1
+def test_arms_that_float32_would_blur_are_refused(problem, place):
+    with pytest.raises(ValueError, match=f"arms as float32.* {place}. Subtract"):
+        coopenv.make(problem=problem(), graph="path:2")
 
 
 @pytest.mark.parametrize(
@@ -80,6 +81,8 @@ def test_a_tables_rewards_get_the_warning_too():
     "problem",
     [
         function(TIMES - 1.7e9),
+        function(TIMES.astype(np.float32)),
+        function(np.logspace(-30, 0, 50)[:, None]),
         function(1e9 * STEPS[:, None]),
         function(1e-20 * STEPS[:, None]),
         function(np.c_[STEPS, np.full(8, 1.7e9 + 1)]),

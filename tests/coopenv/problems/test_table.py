@@ -96,7 +96,7 @@ def test_no_order_of_rows_or_columns_and_no_pickling_changes_a_bit():
 
 def test_arms_that_float32_cannot_tell_apart_are_one():
     frame = {"lab": ["a"] * 3, "x": [1.0, 1.0 + 1e-12, 2.0], "yield": [1, 3, 9]}
-    with pytest.warns(UserWarning, match="'x' apart, so 3 distinct rows became 2"):
+    with pytest.warns(UserWarning, match="3 distinct rows became 2"):
         table = problem(frame, scale=False, action_kernel=coopenv.RBF())
     assert_array_equal(draw(table)[2], [[2, 9]])
 
@@ -128,7 +128,7 @@ def test_agents_match_by_text_by_label_or_in_a_generated_shape():
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        (["a", "B"], "no node of that name: 'b'.*no row in the table: 'B'.*Is 'b' the node 'B'"),
+        (["a", "B"], "no node of that name: 'b'.*no row in the table: 'B'"),
         (["a", "b", "c"], "no row in the table: 'c'.*remove_nodes_from"),
         ([0, 1], "relabel_nodes"),
     ],

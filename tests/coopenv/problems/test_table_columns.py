@@ -1,7 +1,5 @@
 """Columns that would spoil a task: labels of rows, many magnitudes and outliers."""
 
-import warnings
-
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -66,26 +64,35 @@ def test_a_label_is_left_out_unless_it_is_named(columns):
     assert_equal(played(table), played(problem()))
     for name in columns:
         assert f"Left out {name!r}" in table.describe()
-    with warnings.catch_warnings(action="ignore"):  # Named ids get a notice.
-        assert problem(CLEAN.assign(**columns), ["x", *columns]).arm_dim > 1
+    assert problem(CLEAN.assign(**columns), ["x", *columns]).arm_dim > 1
 
 
-def test_rows_that_differ_only_in_their_id_are_repeats():
-    assert_equal(played(problem(REPEATED.reset_index())), played(problem(REPEATED)))
-    assert_equal(
-        played(problem(REPEATED.assign(rep=[1] * 120 + [2] * 120))), played(problem(REPEATED))
-    )
+@pytest.mark.parametrize(
+    "label",
+    [
+        {"a": range(240)},
+        {"rep": [1] * 120 + [2] * 120},
+        {"a": UNIX},
+        {"a": [f"{k}z" for k in RANDOM_IDS]},
+    ],
+)
+def test_rows_that_differ_only_in_their_label_are_repeats(label):
+    assert_equal(played(problem(REPEATED.assign(**label))), played(problem(REPEATED)))
 
 
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
-        (REPEATED.assign(a=UNIX), "'a' holds time stamps.* such as 'x'.*`time='a'`"),
-        (REPEATED.assign(a=[f"{k}z" for k in RANDOM_IDS]), "'a' holds a name.*`features="),
+        (
+            REPEATED.assign(a=np.repeat(["2024-01-01", "2024-02-01"], 120)),
+            "'a' holds time stamps.* such as 'x'.*`time='a'`",
+        ),
+        (REPEATED.assign(a=RNG.random(240)), "'a' differs from row to row"),
+        (CLEAN.assign(a=0.5 + ROW, y=ROW), "'a' differs from row to row"),
         (REPEATED.assign(a=RANDOM_IDS), "'a' differs from row to row.*`features="),
         (REPEATED.assign(time=RNG.random(240)), "'time' differs from row to row"),
         (CLEAN.assign(a=2_459_000 + RNG.random(120)), "'a' differs from row to row"),
-        (CLEAN.assign(x=ROW), "'x' holds an id for each row"),
+        (CLEAN.assign(x=ROW), "'x' holds ids"),
     ],
 )
 def test_a_label_that_may_be_part_of_the_arm_is_refused(frame, cause):
@@ -99,8 +106,7 @@ def test_the_ids_of_arms_are_categories():
     assert_equal(played(table), played(problem(ratings, "movieId", categorical="movieId")))
     assert table.feature_names[:3] == ("movieId=7", "movieId=8", "movieId=11")
     assert "Took 'movieId' for ids" in table.describe()
-    with pytest.warns(UserWarning, match="'movieId' is read as a quantity"):
-        assert problem(ratings, "movieId").arm_dim == 1
+    assert problem(ratings, "movieId").arm_dim == 1
 
 
 @pytest.mark.parametrize(
@@ -137,7 +143,7 @@ def test_a_geometric_grid_is_spread_evenly_unless_it_is_named(grid):
 def test_a_geometric_grid_may_begin_at_zero():
     table = problem(CLEAN.assign(x=np.resize([0, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1], 120)))
     steps = np.diff(facts(table).arm_pool[:, 0])
-    assert table.feature_names == ("asinh(x / 1e-05)",) and steps.min() > steps.max() / 3
+    assert table.feature_names == ("asinh(x)",) and steps.min() > steps.max() / 3
 
 
 def test_log_takes_natural_logarithms():
@@ -159,11 +165,12 @@ def test_log_needs_a_column_of_positive_numbers(name, cause):
     ("name", "value", "rows"),
     [
         ("x", 9999, [3]),
-        ("x", -50, [3, 40]),
+        ("x", -50, [3]),
         ("x", -999, range(3, 120, 3)),
         ("y", -9999, [3, 40, 77]),
         ("y", 999.9, [3, 40, 77]),
         ("y", 4321, [3]),
+        ("y", -60, [3]),
         ("y", -1e30, [3]),
     ],
 )
@@ -177,7 +184,7 @@ def test_an_outlier_is_refused_until_it_is_skipped_or_kept(name, value, rows):
     assert "Rows: 120" in problem(frame, outliers="keep").describe()
 
 
-@pytest.mark.parametrize("value", [4, -7])
+@pytest.mark.parametrize("value", [4, -7, 50])
 def test_a_value_that_is_somewhat_far_does_not_squeeze_the_others(value):
     table = problem(with_cell("x", value))
     pool = facts(table).arm_pool[:, 0]

@@ -107,11 +107,11 @@ def test_a_tasks_f_has_the_defined_kernel_and_so_the_priors_scale(task):
     env = coopenv.make(task, context_kernel=Delta(), spread=1.0, graph="path:2")
     instance, rng = draw(env.problem, 4000), np.random.default_rng(1)
     x = draw(env.problem, 1).decision_sets(rng)[0][0, :8]
-    f = instance.function(np.broadcast_to(x, (4000, *x.shape)))
+    f = instance._process(instance._weights, np.broadcast_to(x, (4000, *x.shape)))
     lengthscale = {"drift-v0": 1.0, "needles-v0": 0.08}.get(task)
     if task == "relevance-v0":
         steps = np.vstack([np.zeros(12), np.eye(12) / 2])
-        along = instance.function(np.broadcast_to(steps, (4000, 13, 12)))
+        along = instance._process(instance._weights, np.broadcast_to(steps, (4000, 13, 12)))
         relevant = np.std(along[:, 1:] - along[:, :1], axis=0) > 0.5
         assert relevant.sum() == 3
         lengthscale = np.where(relevant, 0.5, 20.0)
