@@ -97,6 +97,12 @@ def _short_type(annotation: Any) -> str:
     return re.sub(r"\b(\w+\.)+(?=\w)", "", text)
 
 
+def show_empty_dicts(app: Sphinx, *event: Any) -> tuple[str | None, str | None]:
+    """Shows the default of a dataclass's dict, which Python's own signature hides."""
+    *_, signature, returns = event
+    return signature and signature.replace("<factory>", "{}"), returns
+
+
 def escape_bars(app: Sphinx, what: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
     """Keeps |x| in a docstring a norm, where reStructuredText would read a substitution."""
     literal_past: int | None = None  # In a literal block, the indent of the line that opened it.
@@ -152,4 +158,5 @@ def setup(app: Sphinx) -> None:
     app.connect("autodoc-process-docstring", escape_bars)
     app.connect("autodoc-process-docstring", link_algorithm)
     app.connect("autodoc-process-docstring", add_types, priority=600)  # After Napoleon.
+    app.connect("autodoc-process-signature", show_empty_dicts)
     app.connect("autodoc-skip-member", skip_field)
