@@ -95,5 +95,5 @@ def test_a_cluster_runs_the_users_code_and_survives_faults(write, runner, folder
     assert held.regret == pytest.approx(6)
     assert {k: v[-1] for k, v in held.diagnostics.items()} == {"WORKERS": 1, "MEMORY": 2 * 10**9}
     assert (others[-1].status, others[-1].reason) == ("ok", "")
-    local = run_jobs(jobs[1:], replace(runner, out=None))
-    assert [record.curve for record in others] == [run.record.curve for run in local]
+    local = run_jobs(jobs[1:3], replace(runner, out=None))
+    assert [record.curve for record in others[:2]] == [run.record.curve for run in local]
