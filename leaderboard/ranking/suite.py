@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -225,6 +226,10 @@ def find_suite(suite: str | Suite) -> Suite:
         return builtin_suite(suite)
     if not Path(file).is_file():
         raise ValueError(f"There is no file {file}")
+    # As for a script, the modules beside it can be imported, also later by its tasks.
+    folder = str(Path(file).resolve().parent)
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
     try:
         variables = runpy.run_path(file)
     except Exception as error:

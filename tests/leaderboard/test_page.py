@@ -149,7 +149,7 @@ def test_the_tables_sort(site, visit):
     for expected in (names, names[::-1]):
         page.get_by_role("button", name="K-armed").click()
         assert shown(page, ".ranking tbody th") == expected
-    page.locator(".ranking:visible").get_by_role("button", name="place").click()
+    page.locator(".ranking:visible").get_by_role("button", name="place", exact=True).click()
     assert shown(page, ".ranking tbody th") == [*names[1:5], "random", "oracle", "counts"]
 
 

@@ -117,3 +117,13 @@ def test_a_suite_in_a_file_goes_the_whole_road(write, command):
     page = Path("board/index.html").read_text("utf-8")
     assert "Late(wait=1) leads with a score of 0.800" in page
     assert "Ten rounds of two opposite agents" in page
+
+
+@pytest.mark.full
+def test_a_suites_file_imports_its_tasks_from_a_module_beside_it(write, runner):
+    tasks, _, suite = OWN.replace("short-v0", "beside-v0").partition("MINE")
+    write("late.py", LATE)
+    write("study/beside_tasks.py", tasks)
+    write("study/own.py", f"import beside_tasks, leaderboard\nMINE{suite}")
+    table = leaderboard.bench("late.py:Late(wait=1)", suite="study/own.py:MINE", runner=runner)
+    assert list(table.query("board == 'overall'").score) == pytest.approx([0.8, 0])
