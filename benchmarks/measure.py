@@ -1,60 +1,15 @@
 """Stopwatches that the benchmarks share. Each benchmark runs in a fresh process."""
 
-import io
-import os
-import pickle
 import resource
-import subprocess
 import sys
-import tarfile
-import tempfile
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import coopenv
 
 # One round of an episode: every agent's observation, and every agent's action.
 Round = tuple[Mapping[str, coopenv.Observation], dict[str, Any]]
-
-_T = TypeVar("_T")
-
-# The release that the working tree is put beside, and the checkout whose history has it.
-RELEASE, _ROOT = "f1cef20", Path(__file__).parents[1]
-_CALL = """
-import pickle, sys
-function, arguments = pickle.load(sys.stdin.buffer)
-out, sys.stdout = sys.stdout.buffer, sys.stderr
-pickle.dump(function(*arguments), out)
-"""
-
-
-def at_release(function: Callable[..., _T], *arguments: Any) -> _T:
-    """Returns a benchmark function's result in a new process that imports the release's code."""
-    command = ["git", "archive", RELEASE, "coopenv", "baselines", "leaderboard"]
-    archive = subprocess.run(command, cwd=_ROOT, check=True, stdout=subprocess.PIPE).stdout
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(folder, filter="data")
-        return _called_in(Path(folder), function, arguments)
-
-
-def at_working_tree(function: Callable[..., _T], *arguments: Any) -> _T:
-    """Returns the same with the working tree's code, likewise in a new process."""
-    return _called_in(_ROOT, function, arguments)
-
-
-def _called_in(folder: Path, function: Callable[..., _T], arguments: tuple[Any, ...]) -> _T:
-    variables = {"PYTHONPATH": f"{folder}{os.pathsep}{_ROOT}", "OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", _CALL],
-        input=pickle.dumps((function, arguments)),
-        cwd=folder,
-        env=os.environ | variables,
-        stdout=subprocess.PIPE,
-        check=True,
-    )
-    return cast(_T, pickle.loads(done.stdout))
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -208,7 +208,10 @@ class ProductFeatures:
         rows = self._prior.positions(points)
         psi, left_out = self._of_arm(points.x)
         Z = self._Z.take(rows, axis=0)
-        phi = all_products(Z, psi) if self._axes is None else Z * (psi @ self._axes)
+        if self._axes is None:
+            phi = all_products(Z, psi)
+        else:
+            phi = Z * (psi @ self._axes).take(self._axis_of, axis=1)
         if self._intercepts is not None:
             phi = np.concatenate([phi, self._intercepts[rows]], axis=1)
         return phi, self._prior.similarity.diagonal()[rows] * left_out
@@ -219,12 +222,11 @@ class ProductFeatures:
         K_z's leading eigenvectors get nearly all of K_x's principal components, and its lesser
         ones only the first few. That loses far less than dropping the lesser ones whole.
         """
-        arm_variances, axes = np.linalg.eigh(psi.T @ psi)
+        arm_variances, self._axes = np.linalg.eigh(psi.T @ psi)
         variances = np.outer(squared_norms(self._Z.T), arm_variances)
         leading = np.argsort(-variances, axis=None, kind="stable")[: self.size]
-        of_sender, of_arm = np.unravel_index(leading, variances.shape)
-        self._Z = self._Z[:, of_sender]
-        self._axes = axes[:, of_arm]
+        of_sender, self._axis_of = np.unravel_index(leading, variances.shape)
+        self._Z = self._Z.take(of_sender, axis=1)
 
 
 def all_products(Z: FloatArray, psi: FloatArray) -> FloatArray:

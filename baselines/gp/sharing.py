@@ -9,7 +9,6 @@ Agents whose kernel has very few features do not share, but are computed togethe
 
 import copy
 import itertools
-import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -329,15 +328,12 @@ def _form_groups(
     groups: list[Group | Stack] = []
     priors: dict[int, Prior] = {}
     by_shape: dict[tuple[int, int], list[tuple[int, FloatArray]]] = {}
-    exact = model.features is None and not model.forget
-    width = model.width(model.kernel) or sys.maxsize
     for heard, members in by_senders(senders):
         prior = model.prior(heard)
-        plain = exact and period == 1 and not model.hooks(len(heard))
-        Z = similarity_factor(prior.similarity) if plain and width <= FEW_FEATURES else None
-        if Z is None or Z.shape[1] * width > FEW_FEATURES:
+        if period > 1 or not _can_stack(model, prior):
             groups.append(Group(model, members, prior, period))
             continue
+        Z = similarity_factor(prior.similarity)
         # A stack is as wide as its fullest inbox, so its agents have about as many senders.
         shape = Z.shape[1], len(heard).bit_length()
         for v in members.tolist():
@@ -349,3 +345,11 @@ def _form_groups(
         for start in range(0, len(factors), _STACK_SIZE):
             groups.append(Stack(model, of_arm, priors, dict(factors[start : start + _STACK_SIZE])))
     return groups
+
+
+def _can_stack(model: Model, prior: Prior) -> bool:
+    """Returns whether this prior has few features, which are exact and will never change."""
+    if model.features is not None or model.hooks(len(prior.senders)):
+        return False
+    size = model.num_features(prior)
+    return size is not None and size <= FEW_FEATURES

@@ -223,19 +223,23 @@ class Regression:
     For other noise, divide each row and its reward by the noise's scale.
 
     Attributes:
-        A: (B, p, p).
+        A: (B, p, p), of which only the lower triangles are kept up.
         b: (B, p).
     """
 
     def __init__(self, count: int, size: int) -> None:
         self.A: FloatArray = np.tile(np.eye(size), (count, 1, 1))
         self.b: FloatArray = np.zeros((count, size))
-        self._L: FloatArray = self.A.copy()  # L L' = A. The signs of its diagonal mean nothing.
+        self._L: FloatArray = self.A.copy()  # Its lower triangles have L L' = A.
 
     def add(self, phi: FloatArray, y: FloatArray) -> None:
         """Takes n rows for each regression, (B, n, p), and their rewards. Zeros add nothing."""
         _, n, p = phi.shape
-        self.A += phi.mT @ phi
+        if _is_many_and_tiny(self.A):
+            self.A += phi.mT @ phi
+        elif phi.size:
+            for A, rows in zip(self.A, phi, strict=True):
+                blas.dsyrk(1.0, rows.T, 1.0, A.T, overwrite_c=1)  # The same, in place.
         self.b += (y[:, None] @ phi)[:, 0]
         if n * _UPDATE_RATIO < p or self._is_ill_conditioned():
             self._update_factor(phi)
@@ -273,15 +277,18 @@ class Regression:
 
     def _factor_anew(self) -> None:
         if _is_many_and_tiny(self.A):
-            self._L = np.linalg.cholesky(self.A)
+            self._L[:] = np.linalg.cholesky(self.A)
         else:
             for A, L in zip(self.A, self._L, strict=True):
-                L[:] = cholesky(A)
+                L[:] = A
+                _, failed = lapack.dpotrf(L.T, clean=0, overwrite_a=1)
+                if failed:
+                    raise ValueError(_NOT_PSD)
 
     def _update_factor(self, phi: FloatArray) -> None:
         """The new L' is the R of a QR factorisation of L' stacked on the new rows."""
         for L, rows in zip(self._L, phi, strict=True):
-            L[:] = lapack.dtpqrt(0, min(len(L), 16), L.T, rows)[0].T
+            lapack.dtpqrt(0, min(len(L), 16), L.T, rows, overwrite_a=1)
 
 
 def cholesky(matrix: FloatArray) -> FloatArray:

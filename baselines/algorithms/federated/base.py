@@ -80,8 +80,11 @@ class Client:
     def act(self, observation: Observation) -> int:
         """Returns the arm of highest upper confidence bound."""
         self.round += 1
+        tie_breaker = self.rng.random()
+        if not observation.get("awake", True):  # A sleeper's action is ignored.
+            return 0
         mean, variance = self.predict(observation["arms"].astype(np.float64))
-        return int(best_arm(ucb_scores(mean, variance, beta=self.beta), self.rng.random(), tie=TIE))
+        return int(best_arm(ucb_scores(mean, variance, beta=self.beta), tie_breaker, tie=TIE))
 
 
 @dataclass(kw_only=True, eq=False)
