@@ -1,12 +1,6 @@
-"""Recommendation on a social graph: each round offers a user 25 items, of which they liked one.
+"""Recommendation on a social graph: each round offers a user 25 items, of which they liked one."""
 
-    coopenv run recommendation.py:make_env --set ratings=ratings.csv --set edges=friends.csv
-
-The first three columns of the ratings file are the user, the item and the rating. A row that lacks
-one of them is passed over.
-"""
-
-from typing import Any, Self
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -17,42 +11,15 @@ from scipy.sparse.linalg import svds
 import coopenv
 
 
-class Recommendation:
-    """The reward is 1 for the liked item, so regret counts the misses."""
-
-    num_arms, bernoulli = 25, True
-    facts = coopenv.Facts(
-        action_kernel=coopenv.Linear(), prior_mean=1 / 25, prior_scale=0.2, noise_scale=0.2
-    )
-
-    def __init__(self, features: coopenv.FloatArray, likes: list[coopenv.BoolArray]) -> None:
-        self.features, self.likes, self.arm_dim = features, likes, features.shape[1]
-
-    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> Self:
-        return self
-
-    def decision_sets(self, rng: np.random.Generator) -> tuple[list[Any], list[Any]]:
-        arms, means = [], []
-        for liked in self.likes:
-            hit = rng.permutation(np.flatnonzero(liked))[:1]
-            misses = rng.permutation(np.flatnonzero(~liked))[: self.num_arms - 1]
-            items = rng.permutation([*hit, *misses]) if hit.size else hit  # With none, it sleeps.
-            arms.append(self.features[items])
-            means.append(liked[items].astype(float))
-        return arms, means
-
-    def rewards(self, means: coopenv.FloatArray, rng: np.random.Generator) -> coopenv.FloatArray:
-        return means
-
-
 def make_env(
     ratings: str, edges: str, users: int = 20, rank: int = 10, like: float = 4, **options: Any
 ) -> coopenv.CoopEnv:
-    """Connected users look for the items that they rated at least `like`."""
+    """Users seek the items that they rated `like` or more. The columns are user, item, rating."""
     table = pd.read_csv(ratings, sep=None, engine="python", header=None, dtype=str)
     table = table.dropna(axis=1, how="all").iloc[:, :3].dropna().map(str.strip)  # As in "1::2::5".
-    has_header = table.iloc[0, 2][0].isalpha()
-    table = table.iloc[int(has_header) :].set_axis(["user", "item", "rating"], axis=1)
+    table.columns = ["user", "item", "rating"]
+    if table["rating"].iloc[0][0].isalpha():  # The file has a header.
+        table = table.iloc[1:]
     table = table.astype({"rating": float}).drop_duplicates(["user", "item"], keep="last")
     network = nx.relabel_nodes(coopenv.load_graph(edges), str)
     network.remove_nodes_from(set(network) - set(table["user"]))
@@ -66,7 +33,34 @@ def make_env(
     _, singular_values, right = svds(matrix, rank, v0=np.ones(min(matrix.shape)))
     features = right.T * singular_values
     features /= np.linalg.norm(features, axis=1).mean()
-
     liked = table[table["rating"] >= like]
     likes = [items.isin(liked.loc[liked["user"] == user, "item"]) for user in graph]
     return coopenv.make(problem=Recommendation(features, likes), graph=graph, **options)
+
+
+class Recommendation:
+    """The reward is 1 for the liked item, so regret counts the misses."""
+
+    num_arms, bernoulli = 25, True
+    facts = coopenv.Facts(
+        action_kernel=coopenv.Linear(), prior_mean=1 / 25, prior_scale=0.2, noise_scale=0.2
+    )
+
+    def __init__(self, features: coopenv.FloatArray, likes: list[coopenv.BoolArray]) -> None:
+        self.features, self.likes, self.arm_dim = features, likes, features.shape[1]
+
+    def draw(self, graph: nx.Graph, rng: np.random.Generator) -> "Recommendation":
+        return self
+
+    def decision_sets(self, rng: np.random.Generator) -> tuple[list[Any], list[Any]]:
+        arms, means = [], []
+        for liked in self.likes:
+            hit = rng.permutation(np.flatnonzero(liked))[:1]
+            misses = rng.permutation(np.flatnonzero(~liked))[: self.num_arms - 1]
+            items = rng.permutation([*hit, *misses]) if hit.size else hit  # With none, it sleeps.
+            arms.append(self.features[items])
+            means.append(liked[items])
+        return arms, means
+
+    def rewards(self, means: coopenv.FloatArray, rng: np.random.Generator) -> coopenv.FloatArray:
+        return means

@@ -26,8 +26,8 @@ _ID_HEADER = (
 _REPEAT_HEADER = r"^(seed|run|trial|rep|repeat|replicate|repetition) ?(id|no|number)?$"
 _STAMP_HEADER = r"\b((time)?stamp|date(time)?|(creat|updat|record|logg|measur)ed at)$"
 _TIME_HEADER = r"\b(time|when|t|ts|epoch|unix|utc|elapsed|clock)\b"
-# Unix times of the years 1990 to 2040, in seconds.
-_UNIX_TIMES = (6.3e8, 2.2e9)
+# Unix times, in seconds. Those before 2001 may as well be radio frequencies.
+_YEAR_1990, _YEAR_2001, _YEAR_2040 = 6.3e8, 1e9, 2.2e9
 # Fewer rows may all differ, or count 1, 2, 3, by coincidence.
 _LEAST_ROWS = 6
 _HARDLY_ANY, _MOST, _NEARLY_ALL = 0.1, 0.5, 0.9
@@ -42,7 +42,7 @@ def without_labels(records: Records, named: Collection[str], notes: list[str]) -
     categories, and time stamps are refused, since the table may be a log.
     """
     unnamed = [column for column in records.features if column.name not in named]
-    kinds = {column.name: _kind_of_label(column, records.agent) for column in unnamed}
+    kinds = {column.name: _kind_of_label(column, records) for column in unnamed}
     kept = {column.name: column for column in records.features if not kinds.get(column.name)}
     labels = [column for column in unnamed if kinds[column.name]]
     # Ids come first: once those of the arms are kept, no other label is needed.
@@ -81,27 +81,25 @@ def without_context_labels(contexts: Records, named: Collection[str], notes: lis
     return replace(contexts, features=kept)
 
 
-def _kind_of_label(column: Any, agent: Any) -> str | None:
+def _kind_of_label(column: Any, records: Records) -> str | None:
     """Returns what the header or the values show the column to hold, or None for a feature."""
+    agent = records.agent
     distinct, num_agents = column.nunique(), len(agent.cat.categories)
     if distinct == 1:
         return None
     if distinct <= num_agents and row_groups([agent, column]).max() < num_agents:
         return _OF_AGENT
-    if _is_stamp(column):
+    if _is_stamp(column) or _rises_with(records.time, column):
         return _STAMPS
     if _is_code(_REPEAT_HEADER, column):
         return _REPEATS
     if _is_code(_ID_HEADER, column):
         return _IDS
-    if is_text(column):
-        return _IDS if _is_unshared(column, agent) else None
-    values = column.to_numpy()
-    for unit in (1, 1e3, 1e6, 1e9):
-        if _UNIX_TIMES[0] < values.min() / unit and values.max() / unit < _UNIX_TIMES[1]:
-            return _STAMPS if _says(_TIME_HEADER, column) or _is_unshared(column, agent) else None
-    counts_rows = _is_whole(column) and _is_evenly_spaced(column) and _is_unshared(column, agent)
-    return _IDS if counts_rows else None
+    if not _is_unshared(column, agent):
+        return None
+    if is_text(column) or (_is_whole(column) and _is_evenly_spaced(column)):
+        return _IDS
+    return _STAMPS if _is_unix_time(column, since=_YEAR_1990) else None
 
 
 def _tells_rows_apart(column: Any, others: Sequence[Any], records: Records) -> bool:
@@ -113,25 +111,41 @@ def _tells_rows_apart(column: Any, others: Sequence[Any], records: Records) -> b
 def _refuse_numbers_that_act_as_ids(records: Records, named: Collection[str]) -> None:
     """Refuses numbers that differ from row to row, beside columns that make shared arms.
 
-    A measured quantity does so too. So they pass if they go with the reward and do not step like
-    a clock, or if the other columns alone would give the agents too few arms.
+    A measured quantity does so too. So they pass if they go with the reward, or if the other
+    columns alone would give the agents too few arms.
     """
+    agent = records.agent
     free = [c for c in records.features if not is_text(c) and c.name not in named]
-    suspects = {c.name: c for c in free if _is_unshared(c, records.agent)}
+    suspects = {c.name: c for c in free if _is_unshared(c, agent) or _is_run_order(c, agent)}
     others = [column for column in records.features if column.name not in suspects]
-    if not (suspects and others) or _shared(others, records.agent) < _MOST:
+    for name, column in suspects.items():
+        if (
+            _says(_TIME_HEADER, column)
+            and column.is_unique
+            and not _goes_with_reward(column, records)
+        ):
+            raise ValueError(_unclear(name, "may hold time stamps", []))
+    if not (suspects and others):
+        return
+    if not _shared(records.features, agent) < _MOST <= _shared(others, agent):
         return
     few_arms = row_groups(others).max() + 1 < USUAL_NUM_ARMS
     for column in suspects.values():
-        correlation = column.rank().corr(records.rewards.rank()) if records.rewards.std() else 0
-        goes_with_reward = abs(correlation) * np.sqrt(len(column)) > _CLEAR_CORRELATION
-        if goes_with_reward and not _is_evenly_spaced(column):
-            return
-        like_a_label = _says(_TIME_HEADER, column) or (column.is_unique and _is_whole(column))
-        if few_arms and not like_a_label and _tells_rows_apart(column, others, records):
+        like_an_id = column.is_unique and _is_whole(column)
+        makes_arms = few_arms and not like_an_id and _tells_rows_apart(column, others, records)
+        if makes_arms or _goes_with_reward(column, records):
             return
     names = [column.name for column in others]
     raise ValueError(_unclear(min(suspects), "differs from row to row, as an id does", names))
+
+
+def _goes_with_reward(column: Any, records: Records) -> bool:
+    """Returns whether they correlate, and not just as a clock does with rows that are sorted."""
+    turns = np.count_nonzero(np.diff(values_of(records.agent)[np.argsort(column.to_numpy())])) + 1
+    if turns == len(records.agents) or _is_evenly_spaced(column) or not records.rewards.std():
+        return False
+    correlation = column.rank().corr(records.rewards.rank())
+    return bool(abs(correlation) * np.sqrt(len(column)) > _CLEAR_CORRELATION)
 
 
 def _unclear(name: str, what: str, others: Collection[str]) -> str:
@@ -146,7 +160,17 @@ def _is_unshared(column: Any, agent: Any) -> bool:
     """Returns whether a value is in only a few rows, and hardly ever in two agents' rows."""
     if len(column) < _LEAST_ROWS or len(agent.cat.categories) == 1:
         return False
-    return 3 * column.nunique() >= len(column) and _shared([column], agent) < _HARDLY_ANY
+    if (distinct := column.nunique()) == len(column):
+        return True
+    return 3 * distinct >= len(column) and _shared([column], agent) < _HARDLY_ANY
+
+
+def _is_run_order(column: Any, agent: Any) -> bool:
+    """Returns whether the column numbers each agent's rows, from 0 or 1 on."""
+    if not _is_whole(column):
+        return False
+    offsets = column - column.groupby(values_of(agent)).rank()
+    return bool((offsets == 0).all() or (offsets == -1).all())
 
 
 def _shared(columns: Sequence[Any], agent: Any) -> float:
@@ -165,13 +189,29 @@ def _is_evenly_spaced(column: Any) -> bool:
 
 
 def _is_stamp(column: Any) -> bool:
-    if _says(_STAMP_HEADER, column) and column.nunique() >= _LEAST_ROWS:
-        return True
+    varies = column.nunique() >= _LEAST_ROWS
     if is_text(column):
-        return looks_like_times(column)
-    year, month_and_day = np.divmod(column.to_numpy(), 10_000)
-    month, day = np.divmod(month_and_day, 100)
-    return bool(np.all((year >= 1900) & (year < 2100) & (month <= 12) & (day >= 1) & (day < 32)))
+        return looks_like_times(column) or (varies and _says(_STAMP_HEADER, column))
+    since = _YEAR_1990 if _says(_TIME_HEADER, column) else _YEAR_2001
+    if varies and (_says(_STAMP_HEADER, column) or _is_unix_time(column, since=since)):
+        return True
+    values = column.to_numpy()
+    for clock in (1, 1e4, 1e6):  # A date such as 20240131 may have a time of day after it.
+        if values.min() / clock >= 1900_01_01 and values.max() / clock < 2100_00_00:
+            month, day = np.divmod(values // clock % 10_000, 100)
+            return bool(np.all((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)))
+    return False
+
+
+def _rises_with(time: Any, column: Any) -> bool:
+    if time is None or is_text(column) or min(time.nunique(), column.nunique()) < _LEAST_ROWS:
+        return False
+    return bool(column.iloc[np.lexsort((column, values_of(time)))].is_monotonic_increasing)
+
+
+def _is_unix_time(column: Any, *, since: float) -> bool:
+    low, high = column.to_numpy().min(), column.to_numpy().max()
+    return any(since < low / unit and high / unit < _YEAR_2040 for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _is_code(header: str, column: Any) -> bool:

@@ -30,22 +30,23 @@ def on_even_scale(column: Any, notes: list[str]) -> Any:
     """Returns a feature on a logarithmic scale, all over or in its tails, where that suits it."""
     if is_text(column):
         return column
-    values = column.to_numpy()
-    usual = values[~_outliers(values, _FAR)]
-    if (plain := _evenness(usual)) <= _UNEVEN:
-        logarithmic = _evenness(_logarithm(usual))
-        if logarithmic > _EVEN or (plain < _SLIVER and logarithmic > 3 * plain):
-            notes.append(f"Put {column.name!r} on a logarithmic scale")
-            name = f"log({column.name})" if values.min() > 0 else f"asinh({column.name})"
-            column = _logarithm(column).rename(name)
-            values = column.to_numpy()
+    name = column.name
+    if _is_log_spaced(column.to_numpy()):
+        column = _logarithm(column).rename(f"log({name})" if column.min() > 0 else f"asinh({name})")
+    elif column.min() >= 0 and column.max() < 1 and _is_log_spaced(1 - column.to_numpy()):
+        column = np.log(1 - column).rename(f"log(1 - {name})")  # Such as 0.9, 0.99 and 0.999.
+    if column.name != name:
+        notes.append(f"Put {name!r} on a logarithmic scale")
 
+    values = column.to_numpy()
     bulk = values[~_outliers(values, _SOMEWHAT_FAR)]
     low, high = bulk.min(), bulk.max()
     inside = values.clip(low, high)
     excess = values - inside
     unit = (high - low) / 10 or 1.0
-    shortened = inside + np.sign(excess) * unit * np.log1p(np.abs(excess) / unit)
+    tail = np.log1p(np.abs(excess) / unit)
+    # The furthest value ends within half the bulk's range of it.
+    shortened = inside + np.sign(excess) * unit * tail / max(1, tail.max() / 5)
     if not excess.any() or np.unique(values).std() <= _WIDER * np.unique(shortened).std():
         return column
     notes.append(f"Put {column.name!r} on a logarithmic scale outside {low:g} to {high:g}")
@@ -109,6 +110,15 @@ def _densest_half(distinct: FloatArray) -> tuple[float, float]:
     span = len(distinct) // 2
     first = np.argmin(distinct[span:] - distinct[: len(distinct) - span])
     return distinct[first], distinct[first + span]
+
+
+def _is_log_spaced(values: FloatArray) -> bool:
+    """Returns whether the values, outliers aside, are far more even on a logarithmic scale."""
+    usual = values[~_outliers(values, _FAR)]
+    if (plain := _evenness(usual)) > _UNEVEN:
+        return False
+    logarithmic = _evenness(_logarithm(usual))
+    return logarithmic > _EVEN or (plain < _SLIVER and logarithmic > 3 * plain)
 
 
 def _evenness(values: FloatArray) -> float:

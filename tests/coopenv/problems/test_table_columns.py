@@ -51,6 +51,8 @@ def with_cell(name, value, rows=(3,)):
         {"runID": RANDOM_IDS[:120]},
         {"seed": RANDOM_IDS[:120] % 50},
         {"day": 2024_01_01 + RANDOM_IDS[:120] % 28},
+        {"a": 1.7e9 + 600 * (ROW % 30)},
+        {"a": 2024_01_31_09_00_00 + RANDOM_IDS[:120] % 60},
         {"plate_no": ROW % 7},
         {"a": RNG.permutation(300)[:120]},
         {"a": [f"{k:x}z" for k in RANDOM_IDS[:120]]},
@@ -90,8 +92,10 @@ def test_rows_that_differ_only_in_their_label_are_repeats(label):
         (REPEATED.assign(a=RNG.random(240)), "'a' differs from row to row"),
         (CLEAN.assign(a=0.5 + ROW, y=ROW), "'a' differs from row to row"),
         (REPEATED.assign(a=RANDOM_IDS), "'a' differs from row to row.*`features="),
-        (REPEATED.assign(time=RNG.random(240)), "'time' differs from row to row"),
+        (REPEATED.assign(x=RNG.random(240), time=RNG.random(240)), "'time' may hold time stamps"),
         (CLEAN.assign(a=2_459_000 + RNG.random(120)), "'a' differs from row to row"),
+        (CLEAN.assign(a=np.sort(RANDOM_IDS[:120]), y=ROW), "'a' differs from row to row"),
+        (CLEAN.assign(a=np.argsort(RANDOM_IDS[:120].reshape(4, 30)).ravel()), "'a' differs from"),
         (CLEAN.assign(x=ROW), "'x' holds ids"),
     ],
 )
@@ -144,6 +148,18 @@ def test_a_geometric_grid_may_begin_at_zero():
     table = problem(CLEAN.assign(x=np.resize([0, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1], 120)))
     steps = np.diff(facts(table).arm_pool[:, 0])
     assert table.feature_names == ("asinh(x)",) and steps.min() > steps.max() / 3
+
+
+def test_a_geometric_grid_may_approach_one():
+    table = problem(CLEAN.assign(x=np.resize([0.9, 0.99, 0.999, 0.9999], 120)))
+    steps = np.diff(facts(table).arm_pool[:, 0])
+    assert table.feature_names == ("log(1 - x)",)
+    assert_allclose(steps, steps[0], rtol=1e-4)
+
+
+def test_far_values_of_any_size_leave_the_others_most_of_the_range():
+    pool = facts(problem(with_cell("x", 1e30, [3, 9]))).arm_pool[:, 0]
+    assert np.ptp(pool[:-1]) > 0.6 * np.ptp(pool)
 
 
 def test_log_takes_natural_logarithms():

@@ -134,3 +134,8 @@ def test_drift_is_not_taken_for_noise():
     env = coopenv.make(problem=problem(repeated))
     env.reset(seed=0)
     assert env.briefing.noise_scale == pytest.approx(1)
+
+
+def test_a_second_clock_is_left_out():
+    table = problem(LOG.assign(step=5 + LOG["when"] ** 2))
+    assert table.feature_names == ("channel",) and "Left out 'step'" in table.describe()
