@@ -63,7 +63,9 @@ class ReadingOptions:
         if self.min_arms is not None:
             min_arms = checks.whole_number("min_arms", self.min_arms, at_least=1)
             records = _with_enough_arms(records, min_arms)
-        return _rescaled(records, named, notes) if self.scale and rescale else records, notes
+        if self.scale and rescale:
+            records = _rescaled(records, named, notes)
+        return records, notes
 
     def _read_contexts(
         self, table: Table, agent: str, agents: list[str], *, rescale: bool
@@ -75,7 +77,9 @@ class ReadingOptions:
         records = labels.without_context_labels(records, named, notes)
         if self.outliers != "keep":  # An agent cannot do without its context, so none is skipped.
             records = _without_wild_values(records, named, notes, skip=False)
-        return _rescaled(records, named, notes) if self.scale and rescale else records, notes
+        if self.scale and rescale:
+            records = _rescaled(records, named, notes)
+        return records, notes
 
     def _read(
         self, table: Table, agent: str, reward: str | None, features: Any, time: str | None

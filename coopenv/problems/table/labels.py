@@ -30,6 +30,8 @@ _TIME_HEADER = r"\b(time|when|t|ts|epoch|unix|utc|elapsed|clock)\b"
 _YEAR_1990, _YEAR_2001, _YEAR_2040 = 6.3e8, 1e9, 2.2e9
 # Fewer rows may all differ, or count 1, 2, 3, by coincidence.
 _LEAST_ROWS = 6
+# So many whole numbers that were measured seldom all differ.
+_MANY_ROWS = 30
 _HARDLY_ANY, _MOST, _NEARLY_ALL = 0.1, 0.5, 0.9
 # A rank correlation of so many standard errors is no coincidence.
 _CLEAR_CORRELATION = 3.0
@@ -97,7 +99,11 @@ def _kind_of_label(column: Any, records: Records) -> str | None:
         return _IDS
     if not _is_unshared(column, agent):
         return None
-    if is_text(column) or (_is_whole(column) and _is_evenly_spaced(column)):
+    if is_text(column):
+        return _IDS
+    # A quantity with so few whole numbers to choose from would repeat one. A counter never does.
+    is_dense = np.ptp(column.to_numpy()) < max(distinct, distinct**2 / 10)
+    if is_dense and column.is_unique and _is_whole(column):
         return _IDS
     return _STAMPS if _is_unix_time(column, since=_YEAR_1990) else None
 
@@ -116,14 +122,12 @@ def _refuse_numbers_that_act_as_ids(records: Records, named: Collection[str]) ->
     """
     agent = records.agent
     free = [c for c in records.features if not is_text(c) and c.name not in named]
-    suspects = {c.name: c for c in free if _is_unshared(c, agent) or _is_run_order(c, agent)}
+    suspects = {c.name: c for c in free if _is_unshared(c, agent)}
+    suspects = suspects or {c.name: c for c in free if _is_run_order(c, agent)}
     others = [column for column in records.features if column.name not in suspects]
     for name, column in suspects.items():
-        if (
-            _says(_TIME_HEADER, column)
-            and column.is_unique
-            and not _goes_with_reward(column, records)
-        ):
+        may_be_time = _says(f"{_TIME_HEADER}$", column) and column.is_unique
+        if may_be_time and not _goes_with_reward(column, records):
             raise ValueError(_unclear(name, "may hold time stamps", []))
     if not (suspects and others):
         return
@@ -131,7 +135,7 @@ def _refuse_numbers_that_act_as_ids(records: Records, named: Collection[str]) ->
         return
     few_arms = row_groups(others).max() + 1 < USUAL_NUM_ARMS
     for column in suspects.values():
-        like_an_id = column.is_unique and _is_whole(column)
+        like_an_id = len(column) >= _MANY_ROWS and column.is_unique and _is_whole(column)
         makes_arms = few_arms and not like_an_id and _tells_rows_apart(column, others, records)
         if makes_arms or _goes_with_reward(column, records):
             return

@@ -96,6 +96,7 @@ def test_rows_that_differ_only_in_their_label_are_repeats(label):
         (CLEAN.assign(a=2_459_000 + RNG.random(120)), "'a' differs from row to row"),
         (CLEAN.assign(a=np.sort(RANDOM_IDS[:120]), y=ROW), "'a' differs from row to row"),
         (CLEAN.assign(a=np.argsort(RANDOM_IDS[:120].reshape(4, 30)).ravel()), "'a' differs from"),
+        (CLEAN.assign(x=ROW % 30, a=RNG.random(120)), "'a' differs from row to row"),
         (CLEAN.assign(x=ROW), "'x' holds ids"),
     ],
 )
@@ -142,6 +143,11 @@ def test_a_geometric_grid_is_spread_evenly_unless_it_is_named(grid):
     assert_allclose(steps, steps[0], rtol=1e-4)
     for options in ({"features": "x"}, {"scale": False}, {"action_kernel": coopenv.Linear()}):
         assert problem(frame, **options).feature_names == ("x",)
+
+
+def test_a_small_design_whose_settings_all_differ_is_played():
+    frame = {"site": [0] * 4 + [1] * 4, "heat": range(20, 100, 10), "kind": list("pq") * 4}
+    assert problem(frame | {"y": ROW[:8] % 3}).feature_names == ("heat", "kind=p", "kind=q")
 
 
 def test_a_geometric_grid_may_begin_at_zero():
