@@ -135,7 +135,7 @@ def _without_wild_values(
     for column in (records.rewards, *records.features):
         if column is None or is_text(column) or (column.name in named and not skip):
             continue
-        wild = scales.wild_values(column.to_numpy())
+        wild = scales.wild_values(column.to_numpy(), values_of(records.agent))
         if not wild.any():
             continue
         first = _cell(records, column, wild)

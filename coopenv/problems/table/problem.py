@@ -79,9 +79,9 @@ class TableProblem(ProblemWithPrior, ReadingOptions):
         log: columns of positive numbers, of either table, to replace by their natural logarithms.
         decimal: "." or ",", for numbers written as text; by default the cells must show it.
         skip_missing: whether to leave out rows that lack a value, and not refuse them.
-        outliers: "skip" leaves out the rows with a code such as -9999, or with one number that
-            stands far from all others of its column, and "keep" plays them. By default they are
-            refused, except in a feature that was named.
+        outliers: "skip" leaves out the rows with a code such as -9999, one number far above all
+            others of its column, or a few agents' numbers far below; "keep" plays them. By default
+            they are refused, except in a feature that was named.
         action_kernel: K_x; by default RBF, with the root-mean-square distance between arms as
             length scale.
         told_kernel: what agents are told in place of `action_kernel`, with no `norm_bound`.

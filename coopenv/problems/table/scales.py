@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from coopenv.arrays import BoolArray, FloatArray
+from coopenv.arrays import BoolArray, FloatArray, IndexArray
 from coopenv.problems.table.cells import Cells, is_text
 
 # Distances from the bulk of the values, as multiples of its range.
 _SOMEWHAT_FAR, _FAR, _VERY_FAR = 1.5, 10, 100
 # Outliers are at most one value in so many. More are a part of the distribution.
 _RARE = 5
-# With light tails, the range is at most so many times the interquartile range.
-_LIGHT_TAILS = 10
 # Far values may widen a feature's standard deviation by this factor.
 _WIDER = 1.25
 # Instruments and surveys write such numbers where they have none.
@@ -53,20 +51,23 @@ def on_even_scale(column: Any, notes: list[str]) -> Any:
     return column.where(excess == 0, shortened)
 
 
-def wild_values(values: FloatArray) -> BoolArray:
-    """Returns which values are hardly measurements: codes such as -9999, or one far from all.
+def wild_values(values: FloatArray, agents: IndexArray) -> BoolArray:
+    """Returns which values are hardly measurements, given each one's agent.
 
-    Heavy tails and rare hits are not among them.
+    They are codes such as -9999, one value far from all others, or low ones of a few agents. Heavy
+    tails and rare hits are not among them.
     """
     apart = _apart(values, _FAR)
     codes = [code for code in np.unique(values[apart]) if _MISSING_CODE.fullmatch(f"{code:.12g}")]
     wild = np.isin(values, codes)
-    # A high value may be a hit, so it must be further off than a low one.
-    lone = _outliers(values, _VERY_FAR if values.max() in values[apart] else _FAR)
-    if lone.sum() == 1:
-        lower, upper = np.quantile(values[~lone], [0.25, 0.75])
-        if np.ptp(values[~lone]) <= _LIGHT_TAILS * (upper - lower):
-            wild |= lone
+    may_be_hits = apart[values.argmax()]
+    far = _outliers(values, _VERY_FAR if may_be_hits else 2 * _FAR)
+    of_few_agents = 2 * len(np.unique(agents[far])) <= agents.max() + 1
+    if far.sum() == 1 or (far.any() and of_few_agents and not may_be_hits):
+        lower, upper = np.quantile(values[~far], [0.25, 0.75])
+        # With tails no heavier than exponential, n values span about log n interquartile ranges.
+        if np.ptp(values[~far]) <= (2 + np.log(len(values))) * (upper - lower):
+            wild |= far
     return wild
 
 

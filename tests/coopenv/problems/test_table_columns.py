@@ -193,6 +193,7 @@ def test_log_needs_a_column_of_positive_numbers(name, cause):
         ("y", 999.9, [3, 40, 77]),
         ("y", 4321, [3]),
         ("y", -60, [3]),
+        ("y", -500, [3, 40]),
         ("y", -1e30, [3]),
     ],
 )
