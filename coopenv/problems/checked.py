@@ -8,7 +8,7 @@ import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import LARGEST_FLOAT32, BoolArray, FloatArray, IndexArray, is_frozen, read_only
-from coopenv.problems.precision import float32_arms, warn_of_coarse_rewards
+from coopenv.problems.precision import float32_arms, check_float32_rewards
 from coopenv.problems.protocol import Facts, Problem
 
 # A round's arms are alive in the problem, the env, the state space and two observations.
@@ -90,7 +90,7 @@ class CheckedInstance:
         if np.asarray(exact_arms).dtype != np.float32:
             float32_arms(np.concatenate(_distinct_sets(np.asarray(exact_arms)), dtype=np.float64))
         if np.abs(means).max() <= LARGEST_FLOAT32:
-            warn_of_coarse_rewards(_distinct_sets(means), self.facts.noise_scale)
+            check_float32_rewards(_distinct_sets(means), self.facts.noise_scale)
         return listed
 
     def decision_sets(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:

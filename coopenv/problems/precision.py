@@ -1,6 +1,5 @@
 """Agents see arms and rewards as float32. That must not hide what matters."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from coopenv.arrays import LARGEST_FLOAT32, FloatArray
 
 # Numbers that differ by less than this share are one number, computed in two ways.
 _FLOAT64_ERROR = 1e-14
-# Rounding may move an arm by this share of a coordinate's range.
+# Rounding may move a number by this share of its range.
 _HARMLESS_SHIFT = 0.05
 # So many arms show whether float32 merges most of them.
 _SAMPLE_SIZE = 256
@@ -39,21 +38,26 @@ def float32_arms(arms: FloatArray, names: Sequence[str] | None = None) -> FloatA
     return rounded
 
 
-def warn_of_coarse_rewards(means: FloatArray, noise_scale: float) -> None:
-    """Warns if float32 cannot tell some agent's best arm from another, given (M, K) means.
+def check_float32_rewards(means: FloatArray, noise_scale: float) -> None:
+    """Raises a ValueError if float32 hides an agent's best arm from a clearly worse one.
 
     Rounding is harmless where its steps are small beside the noise, which then averages it out.
+
+    Args:
+        means: each agent's arms', (M, K).
+        noise_scale: in the same units.
     """
     best = means.max(axis=1, keepdims=True)
     gaps = best - means
     step = np.spacing(np.abs(best).astype(np.float32))
     swallowed = (gaps > _FLOAT64_ERROR * np.abs(best)) & (gaps < 2 * step)
     swallowed &= step > noise_scale / 2
+    ranges = gaps.max(axis=1)
+    swallowed &= gaps > _HARMLESS_SHIFT * ranges.min(where=ranges > 0, initial=np.inf)
     if swallowed.any():
         v, k = np.argwhere(swallowed)[0]
-        warnings.warn(
+        raise ValueError(
             f"Agents see rewards as float32, whose steps of {step[v, 0]:.3g} near {best[v, 0]:.3g} "
             f"swallow a difference of {gaps[v, k]:.3g} between two arms of agent_{v}. Subtract a "
-            "typical value from the rewards, or rescale them.",
-            stacklevel=2,
+            "typical value from the rewards, or rescale them."
         )

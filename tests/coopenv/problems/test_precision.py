@@ -1,4 +1,4 @@
-"""What float32 would hide is refused or warned of, for every kind of problem."""
+"""What float32 would hide is refused, for every kind of problem."""
 
 import numpy as np
 import pytest
@@ -66,14 +66,14 @@ def test_arms_that_float32_would_blur_are_refused(problem, place):
         Own(STEPS[:, None], 1e8 + STEPS),
     ],
 )
-def test_rewards_that_float32_would_swallow_get_a_warning_at_make(problem):
-    with pytest.warns(UserWarning, match="rewards as float32.* Subtract a typical value"):
+def test_rewards_that_float32_would_swallow_are_refused(problem):
+    with pytest.raises(ValueError, match="rewards as float32.* Subtract a typical value"):
         coopenv.make(problem=problem, graph="path:2")
 
 
-def test_a_tables_rewards_get_the_warning_too():
+def test_a_tables_rewards_are_refused_too():
     table = {"lab": ["a", "a", "b", "b"], "x": [0, 1, 0, 1], "y": 1e9 + np.arange(4.0)}
-    with pytest.warns(UserWarning, match="rewards as float32"):
+    with pytest.raises(ValueError, match="rewards as float32"):
         coopenv.make(problem=coopenv.TableProblem(table, "lab", "y"))
 
 
@@ -94,9 +94,10 @@ def test_a_tables_rewards_get_the_warning_too():
         ArmedProblem(1e-9 * STEPS, noise=1e-10),
         ArmedProblem([0.5, 0.5 + 1e-9]),  # The noise hides far more than rounding does.
         ArmedProblem([0.1 + 0.2, 0.3], noise=0),
+        ArmedProblem([0.1, 0.5, 0.5 + 1e-9], noise=0),  # The second best is as good as the best.
     ],
 )
-def test_numbers_that_float32_holds_well_get_no_warning(problem):
+def test_numbers_that_float32_holds_well_are_played(problem):
     env = coopenv.make(problem=problem, graph="path:2")
     assert env.reset(seed=0)
 
