@@ -12,7 +12,7 @@ is absurdly low, or extremes lie on both sides, which is how noise looks.
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from baselines.fitted.fit import Fit
 from baselines.gp.prior import Prior
@@ -47,15 +47,14 @@ class OutlierWeights:
         noise = prior.noise(training)
 
         # At first each reward is predicted by their median, so that no outlier hides another.
-        residuals = training.y - np.median(training.y)
+        median = np.median(training.y)
+        residuals = training.y - median
         variances = prior.variance(training) + noise
         self._set_limits(residuals**2 / variances)
         extremes = residuals[residuals**2 > self._limits * variances]
         rarer_side = min(np.sum(extremes > 0), np.sum(extremes < 0))
         self._may_be_true = pool and rarer_side <= len(extremes) / 4
-        self._absurdly_low = np.median(training.y) - 2 * np.sqrt(
-            np.median(self._limits * variances)
-        )
+        self._absurdly_low = median - 2 * np.sqrt(np.median(self._limits * variances))
         weights = self._weights(training, residuals, variances)
 
         # Then each is predicted by the others, with their weights: leave-one-out cross-validation.
@@ -84,8 +83,9 @@ class OutlierWeights:
         Outliers are rare. A wrong prior or a change point makes many large residuals, so the limit
         rises with their median, overall or at that time, and leaves them for the fit to explain.
         """
-        usual = np.sort(squares)[(len(squares) - 1) // 2]
-        usual = np.maximum(usual, median_filter(squares, _WINDOW, mode="mirror"))
+        overall = np.sort(squares)[(len(squares) - 1) // 2]
+        windows = sliding_window_view(np.pad(squares, _WINDOW // 2, mode="reflect"), _WINDOW)
+        usual = np.maximum(overall, np.median(windows, axis=1))
         self._limits = _OUTLIER**2 * np.maximum(usual / _MEDIAN_SQUARE, 1.0)
 
     def _weights(
@@ -96,9 +96,8 @@ class OutlierWeights:
         excess = np.maximum(residuals**2 - limits * variances, 0.0)
         if self._may_be_true:
             for i in np.flatnonzero((excess > 0) & (samples.y > self._absurdly_low)):
-                if (samples.y[i] - self._median_of_repeats(samples[i])) ** 2 <= limits[i] * noise[
-                    i
-                ]:
+                from_repeats = samples.y[i] - self._median_of_repeats(samples[i])
+                if from_repeats**2 <= limits[i] * noise[i]:
                     excess[i] = 0.0
         return np.asarray(noise / (noise + excess))
 
