@@ -2,6 +2,7 @@
 
 import os
 import time
+import tracemalloc
 from functools import partial
 
 import networkx as nx
@@ -11,9 +12,8 @@ import baselines
 import coopenv
 from benchmarks.measure import best_seconds, peak_gigabytes, recorded, report, seconds
 
-# An episode solves for each agent's 8 arms, where the floor solves for the played one alone. So it
-# does 8 times the arithmetic, and half as much again is allowed for the rest.
-_FLOORS = 12
+# Skipping hopeless arms reaches 4 floors, and the plain rule may take half as long again.
+_FLOORS = 6
 
 
 def floor() -> bool:
@@ -83,9 +83,24 @@ def long_runs() -> bool:
         policy = baselines.CoopKernelUCB(features=features)
         envs = [coopenv.make(task, max_cycles=rounds) for rounds in (200, 2000)]
         short, long = best_seconds(*(partial(coopenv.play, env, policy, 0) for env in envs))
-        print(f"  {task}, features={features}: {short:.1f} s and {long:.1f} s")
+        small, large = (_peak_beside_the_log(env, policy) for env in envs)
+        print(f"  {task}, features={features}: {short:.1f} s and {long:.1f} s;", end=" ")
+        print(f"{small / 1e6:.2f} MB and {large / 1e6:.2f} MB")
         met &= report("times the time", long / short, at_most=12)
+        met &= report("times the memory", large / small, at_most=1.1)
     return met
+
+
+def _peak_beside_the_log(env: coopenv.CoopEnv, policy: coopenv.Policy) -> int:
+    """Returns an episode's peak allocation after `reset`, which sets aside the whole log."""
+    observations, _ = env.reset(seed=0)
+    tracemalloc.start()
+    policy.reset(env.briefing, 0)
+    for _ in range(env.max_cycles - 1):  # The last step copies the log.
+        observations, *_ = env.step(policy.act(observations))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def large_exact() -> bool:
@@ -98,9 +113,8 @@ def large_exact() -> bool:
 
     least = seconds(lambda: peers.floor(env.briefing, env.episode))
     print(f"  the episode {ours:.0f} s, the floor {least:.0f} s")
-    return report("times the floor", ours / least, at_most=_FLOORS) & report(
-        "GB", resident, at_most=4
-    )
+    met = report("times the floor", ours / least, at_most=_FLOORS)
+    return met & report("GB", resident, at_most=4)
 
 
 def large_features() -> bool:

@@ -26,6 +26,7 @@ import networkx as nx
 from markdown_it import MarkdownIt
 
 import coopenv
+from leaderboard import files
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -100,7 +101,8 @@ def picture_sources() -> Iterator[tuple[Path, list[Block], list[str]]]:
         if drawn := [name for name in shown if name in code]:
             yield page, blocks, drawn
     for file in sorted(DOCS.rglob("*.toml")):
-        command = f"coopenv sweep --config {file.relative_to(ROOT).as_posix()} --force"
+        verb = "sweep" if re.search(r"(?m)^(\[vary|against)", file.read_text("utf-8")) else "run"
+        command = f"coopenv {verb} --config {file.relative_to(ROOT).as_posix()}"
         drawn = re.findall(r"images/([\w-]+\.png)", file.read_text("utf-8"))
         yield file, [Block("bash", 0, None, command)], drawn
 
@@ -113,7 +115,9 @@ def redraw(source: Path, blocks: Sequence[Block], pictures: Sequence[str]) -> No
         print(result.stdout, flush=True)
         result.check_returncode()
         for name in pictures:
-            shutil.copyfile(next(Path(scratch).rglob(name)), DOCS / "images" / name)
+            # With its checksum on record, a reader's own command may replace it.
+            picture = next(Path(scratch).rglob(name)).read_bytes()
+            files.write(DOCS / "images" / name, picture, force=True)
 
 
 def tasks_page() -> str:

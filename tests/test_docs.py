@@ -1,10 +1,12 @@
 """Runs the manual: every `python` and `bash` block, and each experiment in a short form."""
 
 import re
+import shutil
 import subprocess
 import sys
 from code import compile_command
 
+import networkx as nx
 import numpy as np
 import pytest
 from matplotlib.image import imread
@@ -45,6 +47,10 @@ def experiments_of(page):
     ids=lambda page: page.name,
 )
 def test_the_pages_experiments_run(page, tmp_path):
+    shutil.copytree(DOCS, tmp_path / "docs")
+    nx.write_edgelist(
+        nx.cycle_graph(300), tmp_path / "email-Eu-core.txt", data=False
+    )  # A stand-in.
     result = run(page, experiments_of(page), tmp_path)
     assert result.returncode == 0, result.stdout
 
@@ -112,7 +118,7 @@ def test_the_tutorials_first_two_blocks_may_be_pasted_at_the_prompt():
 
 def test_one_command_redraws_every_picture():
     drawn = [name for _, _, names in manual.picture_sources() for name in names]
-    assert sorted(drawn) == sorted(path.name for path in (DOCS / "images").iterdir())
+    assert sorted(drawn) == sorted(path.name for path in DOCS.glob("images/*.png"))
 
 
 def test_the_table_of_tasks_is_current():

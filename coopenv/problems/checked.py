@@ -8,7 +8,7 @@ import numpy as np
 
 from coopenv import checks
 from coopenv.arrays import LARGEST_FLOAT32, BoolArray, FloatArray, IndexArray, is_frozen, read_only
-from coopenv.problems.precision import float32_arms, check_float32_rewards
+from coopenv.problems.precision import check_float32_rewards, float32_arms
 from coopenv.problems.protocol import Facts, Problem
 
 # A round's arms are alive in the problem, the env, the state space and two observations.
