@@ -67,7 +67,7 @@ def test_arms_that_float32_would_blur_are_refused(problem, place):
     ],
 )
 def test_rewards_that_float32_would_swallow_are_refused(problem):
-    with pytest.raises(ValueError, match="rewards as float32.* Subtract a typical value"):
+    with pytest.raises(ValueError, match=r"rewards as float32.* Subtract a typical value"):
         coopenv.make(problem=problem, graph="path:2")
 
 
