@@ -208,7 +208,8 @@ def _check_widths(body: Sheet, header: Row, header_line: int) -> None:
 
 
 def _position(name: Any, headers: list[str], source: str) -> int:
-    alike = [i for i, header in enumerate(headers) if fold(header) == fold(name)]
+    folded = fold(name)
+    alike = [i for i, header in enumerate(headers) if fold(header) == folded]
     found = [i for i in alike if headers[i] == clean(name)] or alike
     if len(found) > 1:
         raise ValueError(
