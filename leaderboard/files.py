@@ -23,10 +23,10 @@ def check(path: Path, inputs: Iterable[object] = (), *, force: bool = False) -> 
         inputs: what the command reads. Whatever is not the path of a file is ignored.
         force: whether any file but an input may be replaced.
     """
-    if any(is_same(path, source) for source in inputs):
-        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
     if path.is_dir():
         raise ValueError(f"{path} is a folder, and a file's name is needed")
+    if any(is_same(path, source) for source in inputs):
+        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not an ordinary file, so it is left alone. Give another path.")
     if not (force or _is_replaceable(path)):

@@ -26,6 +26,7 @@ import networkx as nx
 from markdown_it import MarkdownIt
 
 import coopenv
+from coopenv.tasks.catalogue import TASKS
 from leaderboard import files
 
 ROOT = Path(__file__).parents[1]
@@ -124,7 +125,7 @@ def tasks_page() -> str:
     """Returns the tasks' page, with a table of each task's sizes as `make` gives them."""
     rows = ["| task | agents | arms | rounds | gamma | graph |"]
     rows += ["|---|--:|--:|--:|--:|---|"]
-    for task in sorted(coopenv.task_ids()):
+    for task in sorted(TASKS):
         env = coopenv.make(task)
         env.reset(seed=0)
         told = env.briefing

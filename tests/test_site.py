@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-import coopenv
+from coopenv.tasks.catalogue import TASKS
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("site")]
 
@@ -88,7 +88,7 @@ def test_a_search_leads_to_the_definition_first(visit, name, definition):
 
 def test_the_index_has_every_task(visit):
     listed = visit("genindex.html").locator(".genindex-section").all_inner_texts()
-    assert [task for task in coopenv.task_ids() if task not in "".join(listed)] == []
+    assert [task for task in TASKS if task not in "".join(listed)] == []
 
 
 def test_the_tutorial_follows_installing_and_its_blocks_can_be_copied(visit):

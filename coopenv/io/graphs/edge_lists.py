@@ -34,6 +34,8 @@ _ENDS = [
     ("(?:node|vertex|agent|user|id|name)[1a]", "(?:node|vertex|agent|user|id|name)[2b]"),
     ("von|quelle|ego|parent", "nach|ziel|alter|child"),
 ]
+# These may be headers or nodes.
+_PAIR_OF_HEADERS = re.compile(r"(.{3,})[1a] \1[2b]|u v|i j|x y")
 _NOT_AN_END = re.compile(
     r"|#|no\.?|(?:edge|link|row)?(?:id|index|type|label)?|unnamed:\d+|weight|value|count|cost"
     r"|dist(?:ance)?|length|capacity|time(?:stamp)?|date|year|notes?|comments?"
@@ -187,7 +189,7 @@ def _header_line(sheet: Sheet, *, declared: bool) -> int:
     if found or numeric or len(wide) == 1 or recurs(first, head[first][:2]):
         return found
     # Among names alone, only the first row's own words can tell.
-    like_header = re.fullmatch(r"(.{3,})[1a] \1[2b]|u v", " ".join(map(fold, head[first][:2])))
+    like_header = _PAIR_OF_HEADERS.fullmatch(" ".join(map(fold, head[first][:2])))
     if bool(like_header) == like_others(first):
         raise sheet.error(first, _ASK)
     return first if like_header else 0
