@@ -73,7 +73,7 @@ class _Turns:
             alike = K_z[u] > _ALIKE * np.sqrt(K_z[u, u] * K_z.diagonal())
             self._turn[row] = np.count_nonzero(alike[:u])
             self._noise[row] = prior.noise_variance[u]
-            group_size[row] = max(np.count_nonzero(alike), 1)
+            group_size[row] = max(int(alike.sum()), 1)
             intercept = 0.0 if prior.intercepts is None else prior.intercepts[u, u]
             prior_variance[row] = K_z[u, u] * self._diagonal + intercept
         self._even_share = (round + 1) * group_size / len(arms)

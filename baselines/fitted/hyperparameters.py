@@ -122,7 +122,7 @@ class Noise:
         self._offset = 0.003 * float(start.similarity.max())
         self._least = np.minimum(start.noise_variance, self._offset)
         self.blocks = [Block(1, sd=1.5, lowest=0.0 if binary else -np.inf)]
-        self._jacobian = np.ones((s, 1))
+        self._jacobian: FloatArray = np.ones((s, 1))
         if s > 1 and not binary:
             # The threshold is high, lest a sender whose F merely varies more pass for a noisy one.
             self.blocks.append(Block(s, sd=1.5, threshold=10.0))
