@@ -72,10 +72,10 @@ class KernelSetup(ArrayPolicy, ModelOptions):
         self.posteriors = Posteriors(self._model, senders, self._period)
 
     def _spread_scores(
-        self, mean: FloatArray, std: FloatArray, beta: FloatArray, round: int
+        self, arms: FloatArray, mean: FloatArray, std: FloatArray, beta: FloatArray, round: int
     ) -> FloatArray:
         centre, scale = self.briefing.prior_mean, self.briefing.prior_scale
-        priors, arms = self.posteriors.priors(), self.arms[0].astype(np.float64)
+        priors, arms = self.posteriors.priors(), arms[0].astype(np.float64)
         scores = spread_scores(
             priors, arms, (mean - centre) / scale, (std / scale) ** 2, beta, round
         )

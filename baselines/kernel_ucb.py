@@ -102,7 +102,7 @@ class KernelPolicy(KernelSetup):
             normals = [rng.standard_normal(self.briefing.num_arms) for rng in self._rngs]
             scores = mean + beta * self.posteriors.draw(np.array(normals))
         elif self.spread and self.briefing.fixed_arms:
-            scores = self._spread_scores(mean, std, beta, round)
+            scores = self._spread_scores(self.arms, mean, std, beta, round)
         else:
             scores = mean + beta * std
         return level_ties(scores, TIE * self.briefing.prior_scale)

@@ -117,7 +117,7 @@ class Landmarks:
         self._unread = [Samples.empty(arm_dim)]
         self._latest: FloatArray = np.empty((0, arm_dim))
         self._candidates: FloatArray | None = None
-        self._old_landmarks = self._latest
+        self._old_landmarks: FloatArray = self._latest
         self._features: Nystrom | None = None
         self._wait = 1
         self._next_test = 0.0
@@ -256,6 +256,6 @@ def similarity_factor(similarity: FloatArray) -> FloatArray:
 def _leading_columns(Z: FloatArray, missed: float) -> FloatArray:
     """Drops the least columns while no sender loses more than this share of its variance."""
     lost = np.cumsum(Z**2, axis=1)
-    needed = (lost > missed * lost[:, -1:]).any(axis=0)
+    needed = np.asarray((lost > missed * lost[:, -1:]).any(axis=0))
     needed[-1] = True
     return np.ascontiguousarray(Z[:, needed])

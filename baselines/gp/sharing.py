@@ -156,6 +156,7 @@ class Group:
         self._refitter = model.refitter(prior)
         self._learners = [GaussianProcess(model) for _ in range(period)]
         self._round = 0
+        self._set_of: IndexArray = np.arange(len(members))
         self._recent = Samples.empty(model.briefing.arm_dim)
         self._copies = np.zeros((len(members), 0), dtype=np.intp)  # Each member's, of each recent.
 

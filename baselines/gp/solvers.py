@@ -319,7 +319,7 @@ def solve_rows(L: FloatArray, rows: FloatArray) -> FloatArray:
 def _is_many_and_tiny(matrices: FloatArray) -> bool:
     """Returns whether one NumPy call on this stack beats a LAPACK call for each matrix."""
     count, size, _ = matrices.shape
-    return size <= 24 and count > size
+    return bool(size <= 24 and count > size)
 
 
 def squared_norms(rows: FloatArray) -> FloatArray:

@@ -137,7 +137,12 @@ def test_so_does_every_option_in_every_solver(solver, how, task, policy_id, para
 
 
 @quick(15)
-@given(how=several, task=st.sampled_from(["fresh", "pool"]), policy_id=st.sampled_from(POLICIES))
+@given(
+    # Agents that lose even their first samples would have nothing but ties to check.
+    how=st.lists(tamperings.filter(lambda how: how.start > 1), min_size=1, max_size=2),
+    task=st.sampled_from(["fresh", "pool"]),
+    policy_id=st.sampled_from(POLICIES),
+)
 def test_the_arm_is_the_dense_solves_on_the_messages_as_they_read(solver, how, task, policy_id):
     rounds, briefing = tampered_episode(baselines.make(policy_id), task, how)
     K_z = np.ones((7, 7)) if policy_id.startswith("naive") else true_similarity(briefing)
