@@ -66,4 +66,5 @@ html_extra_path = ["_site/root"]
 html_copy_source = False
 html_show_copyright = False
 html_show_search_summary = False  # A page that was opened as a file may not fetch the others.
+html_search_scorer = str(Path(__file__).parent / "_site" / "scorer.js")
 html_math_renderer = "svg"

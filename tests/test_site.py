@@ -94,7 +94,7 @@ def test_the_index_has_every_task(visit):
 def test_the_tutorial_follows_installing_and_its_blocks_can_be_copied(visit):
     assert visit("docs/installing.html").locator("a.next-page .title").inner_text() == "Tutorial"
     tab = visit("docs/tutorial.html")
-    assert tab.locator("a.next-page .title").inner_text() == "Your own algorithm"
+    assert tab.locator("a.next-page .title").inner_text() == "Write your own algorithm"
     assert tab.locator("button.copybtn").count() == tab.locator("div.highlight").count() > 0
 
 

@@ -42,12 +42,13 @@ class Definitions(Domain):
 
     def process_doc(self, env: Any, docname: str, document: nodes.document) -> None:
         self.by_page[docname] = []
+        index = env.get_domain("index").entries.setdefault(docname, [])
         found = [*_in_tables(document), *_in_headings(document), *_in_docstrings(document)]
         for name, kind, node in found:
             anchor = make_id(env, document, term=name)
             node["ids"].append(anchor)
             document.ids[anchor] = node
-            document += addnodes.index(entries=[("single", f"{name}; {kind}", anchor, "", None)])
+            index.append(("single", f"{name}; {kind}", anchor, "", None))
             self.by_page[docname].append(Definition(name, kind, docname, anchor))
 
     def clear_doc(self, docname: str) -> None:
