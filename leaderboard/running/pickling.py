@@ -79,6 +79,9 @@ class _Surveyor(_Pickler):
             self.modules |= {step.argval for step in steps if step.opname == "IMPORT_NAME"}
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # A dataclass writes its own docstring, with any sets in the order of their hashes.
+            attributes, _ = reduced[2]
+            attributes.pop("__doc__", None)
             # A class that travels by value has a random id among its last two arguments.
             return reduced[0], reduced[1][:-2], *reduced[2:]
         return reduced

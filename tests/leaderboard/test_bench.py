@@ -132,7 +132,7 @@ def test_a_config_file_gives_the_options_and_one_is_left_that_repeats_the_result
         command("bench", "--config", "paper/bench.toml", "--seeds", "2", *words).stdout
     )
     assert (first["name"], first["seeds"], first["ranking"][0]["regret"]) == ("A/b", [0, 1], 12)
-    again = command("bench", "--config", first["config"], *words)
+    again = command("bench", "--config", first["config"], "--reuse", *words)
     assert json.loads(again.stdout)["ranking"] == first["ranking"]
 
 

@@ -134,7 +134,8 @@ def test_an_experiments_file_is_kept_once_it_is_edited_or_copied(command, write)
     written = path.read_text()
     write("paper/armed-v0.toml", written)
     write("paper/longer.toml", written.replace("max_cycles = 3", "max_cycles = 4"))
-    assert again("--config", "paper/longer.toml") == "paper/armed-v0-again.toml"
+    assert again("--config", "paper/longer.toml") == "paper/longer.toml"
+    assert again("--config", "paper/longer.toml", "--log") == "paper/armed-v0-again.toml"
     assert Path("paper/armed-v0.toml").read_text() == written
     path.write_text(edited := written + "# For the final figure.\n")
     assert again("armed-v0", *TINY) == "coopenv-runs/armed-v0-again.toml"

@@ -40,7 +40,11 @@ def test_every_baseline_that_applies_has_a_whole_entry_with_the_same_tuning_budg
             assert not any(applies(name, task) for task in suite.tasks), f"{name} has no entry"
             continue
         assert {*entry.tasks, *entry.skipped} == {*suite.tasks}
-        assert len(baselines.tuning_grid(name)) == (len(entry.tuning.trials) if entry.tuning else 1)
+        grid = baselines.tuning_grid(name)
+        if name == "fitted-kernel-ucb":  # It forgoes its budget, and must then be at its default.
+            assert (entry.tuning, entry.parameters) == (None, grid[0])
+        else:
+            assert len(grid) == (len(entry.tuning.trials) if entry.tuning else 1)
 
 
 def test_the_board_the_readme_and_the_manual_are_true_to_the_entries():
