@@ -42,7 +42,7 @@ def test_every_baseline_that_applies_has_a_whole_entry_with_the_same_tuning_budg
         assert {*entry.tasks, *entry.skipped} == {*suite.tasks}
         grid = baselines.tuning_grid(name)
         if name == "fitted-kernel-ucb":  # It forgoes its budget, and must then be at its default.
-            assert (entry.tuning, entry.parameters) == (None, grid[0])
+            assert entry.tuning is None and entry.parameters == {"beta": baselines.make(name).beta}
         else:
             assert len(grid) == (len(entry.tuning.trials) if entry.tuning else 1)
 
