@@ -25,8 +25,7 @@ def check(path: Path, inputs: Iterable[object] = (), *, force: bool = False) -> 
     """
     if path.is_dir():
         raise ValueError(f"{path} is a folder, and a file's name is needed")
-    if any(is_same(path, source) for source in inputs):
-        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
+    check_not_input(path, inputs)
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not an ordinary file, so it is left alone. Give another path.")
     if not (force or _is_replaceable(path)):
@@ -38,6 +37,12 @@ def check(path: Path, inputs: Iterable[object] = (), *, force: bool = False) -> 
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise ValueError(f"The folder {path.parent} cannot be written to")
+
+
+def check_not_input(path: Path, inputs: Iterable[object]) -> None:
+    """Raises a ValueError if an output is one of the command's inputs, under any name."""
+    if any(is_same(path, source) for source in inputs):
+        raise ValueError(f"{path} is an input too, so it is left alone. Give another path.")
 
 
 def write(path: Path, content: str | bytes, *, force: bool = False) -> None:

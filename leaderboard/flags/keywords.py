@@ -63,10 +63,8 @@ def _check_outputs(values: Given) -> None:
     inputs += [*values.get("table-set", {}).values(), *values.get("set", {}).values()]
     inputs += [value for axis in values.get("vary", {}).values() for value in axis]
     for name in _OUTPUTS:
-        if name in values and any(files.is_same(values[name], source) for source in inputs):
-            raise ValueError(
-                f"{values[name]} is an input too, so it is left alone. Give another path."
-            )
+        if name in values:
+            files.check_not_input(values[name], inputs)
 
 
 def _gather_options(values: Given) -> None:
